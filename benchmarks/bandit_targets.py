@@ -14,11 +14,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from kinlearn.experiments import Experiment, Results, Study, run, statistics
-from kinlearn.experiments.compare import ALONE, POOLED, UNIFORM, tuned_baselines
-from kinlearn.experiments.results import settings_text
-from kinlearn.experiments.reward_tables import RewardTable, oboe_table, read_reward_table
-from kinlearn.experiments.statistics import Interval
+from kinlearn.experiments import Experiment, Results, Study, run
+from kinlearn.experiments.compare.comparison import ALONE, POOLED, UNIFORM, tuned_baselines
+from kinlearn.experiments.compare.reward_tables import RewardTable, oboe_table, read_reward_table
+from kinlearn.experiments.engine import statistics
+from kinlearn.experiments.engine.results import settings_text
+from kinlearn.experiments.engine.statistics import Interval
 
 DEFAULT, MTLR = "default", "MTLR-OFUL"
 LEARNERS = {DEFAULT: "Bandit", MTLR: {"use": "MTLROFUL", "rank": 3}, UNIFORM: "Uniform"}

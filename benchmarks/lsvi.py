@@ -10,7 +10,7 @@ import argparse
 import tempfile
 
 from kinlearn.experiments import Experiment, Study, run
-from kinlearn.experiments.results import settings_text
+from kinlearn.experiments.engine.results import settings_text
 
 ESTIMATED, FIXED = ALONE = "LSVIUCB, noise estimated", "LSVIUCB, fixed bonus"
 # Longer runs want more optimism, and the lock more than mix.

@@ -73,7 +73,7 @@ def rounds(seeds):
 
 def peers(seeds):
     """Every bandit on the same draws."""
-    from kinlearn.experiments import statistics
+    from kinlearn.experiments.engine import statistics
 
     header("Bandit", "Regret", "Decisions a second", "Peak memory")
     regret, speed = {}, {}

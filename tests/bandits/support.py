@@ -4,7 +4,7 @@ import numpy as np
 
 import kinlearn as kl
 from kinlearn.envs import LinearBandits
-from kinlearn.experiments.play import together
+from kinlearn.experiments.engine.play import together
 
 SHARING = [
     kl.Independent(level=True),

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 import kinlearn as kl
-from kinlearn.experiments.play import together
+from kinlearn.experiments.engine.play import together
 from kinlearn.theory.mtlr import oful_radius
 
 

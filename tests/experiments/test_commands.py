@@ -8,8 +8,8 @@ import pytest
 
 from kinlearn.cli.main import main
 from kinlearn.experiments import run
-from kinlearn.experiments.compare import ALONE, DEFAULT, POOLED, UNIFORM, comparison
-from kinlearn.experiments.reward_tables import RewardTable, read_reward_table
+from kinlearn.experiments.compare.comparison import ALONE, DEFAULT, POOLED, UNIFORM, comparison
+from kinlearn.experiments.compare.reward_tables import RewardTable, read_reward_table
 from kinlearn.inputs import InputError
 
 CONFIG = Path(__file__).parent / "format1/config.toml"

@@ -8,10 +8,11 @@ import pytest
 from typer.testing import CliRunner
 
 from kinlearn.cli.main import app
-from kinlearn.experiments import parts, run
-from kinlearn.experiments.config import from_mapping
+from kinlearn.experiments import run
+from kinlearn.experiments.engine import parts
+from kinlearn.experiments.engine.config import from_mapping
+from kinlearn.experiments.engine.grid import cells
 from kinlearn.experiments.presets import PRESETS, preset, transfer
-from kinlearn.experiments.runs import cells
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -12,7 +12,7 @@ from experiments.toys import PROBLEM, Gradient, config
 
 from kinlearn.envs import BanditProblem, MDPFamily, Offer, Outcome
 from kinlearn.experiments import Results, run
-from kinlearn.experiments.fingerprint import fingerprint
+from kinlearn.experiments.engine.fingerprint import fingerprint
 from kinlearn.inputs import InputError
 
 FORMAT_1 = Path(__file__).parent / "format1"

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from kinlearn.envs.linear_bandits import LinearBandits
+from kinlearn.envs.bandits.linear import LinearBandits
 
 PROBLEM = {
     "use": LinearBandits,

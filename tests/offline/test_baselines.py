@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kinlearn.offline import baselines
+from kinlearn.offline.evaluation import baselines
 
 
 def ridge_with_levels(tasks, features, rewards, ridge):

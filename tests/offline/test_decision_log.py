@@ -8,8 +8,8 @@ import kinlearn as kl
 from kinlearn.bandits.decision_log import DecisionLog
 from kinlearn.inputs import InputError
 from kinlearn.offline import Log, evaluate, fit
-from kinlearn.offline.decisions import read_decisions
-from kinlearn.offline.log import Tally
+from kinlearn.offline.logs.decisions import read_decisions
+from kinlearn.offline.logs.log import Tally
 
 SLOPE = np.array([1.0, -1.0, 0.5])
 

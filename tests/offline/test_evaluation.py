@@ -4,7 +4,7 @@ import pytest
 
 from kinlearn.inputs import InputError
 from kinlearn.offline import Log, evaluate
-from kinlearn.offline.held_out import hold_out
+from kinlearn.offline.evaluation.held_out import hold_out
 
 CHANCES = np.array([0.4, 0.2, 0.1, 0.1, 0.1, 0.1])
 
@@ -92,7 +92,7 @@ def test_a_bad_propensity_is_named_by_its_line(named_log, propensity):
 
 
 def test_a_log_too_large_is_refused(numeric_log, monkeypatch):
-    monkeypatch.setattr("kinlearn.offline.held_out.MAX_CELLS", 1999)
+    monkeypatch.setattr("kinlearn.offline.evaluation.held_out.MAX_CELLS", 1999)
     with pytest.raises(InputError, match="1,999 feature values"):
         evaluate(numeric_log)
 

@@ -15,7 +15,7 @@ from kinlearn.bandits.settings import decode_rule, encode_rule
 from kinlearn.exploration import UCB, JointOptimism, UnitBall
 from kinlearn.exploration.base import Exploration, draw
 from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskId, Tasks, number, task_ids, whole
-from kinlearn.linear.belief import Belief, Candidates
+from kinlearn.linear.beliefs.base import Belief, Candidates
 from kinlearn.linear.prior import Shared
 from kinlearn.sharing import LearnedPrior, LowRank
 from kinlearn.sharing.base import Sharing

@@ -8,7 +8,7 @@ import numpy as np
 
 from kinlearn.bandits.results import Coefficients
 from kinlearn.inputs import Floats, InputError, Ints, TaskId, TaskIndex
-from kinlearn.linear.belief import Belief
+from kinlearn.linear.beliefs.base import Belief
 from kinlearn.linear.prior import Prior, Shared
 from kinlearn.linear.statistics import Statistics
 from kinlearn.sharing.base import Sharing

@@ -11,8 +11,8 @@ from kinlearn.bandits.bandit import Bandit
 from kinlearn.exploration import UCB, JointOptimism, Thompson
 from kinlearn.exploration.optimistic import SelfNormalised
 from kinlearn.inputs import number
+from kinlearn.linear.beliefs.low_rank import LowRankBelief
 from kinlearn.linear.confidence_set import ConfidenceSet
-from kinlearn.linear.low_rank_belief import LowRankBelief
 from kinlearn.sharing import Independent, LowRank
 
 

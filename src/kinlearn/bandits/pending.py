@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from kinlearn.inputs import Bools, Floats, InputError, Ints
-from kinlearn.linear.jit import kernel
+from kinlearn.kernels.jit import kernel
 from kinlearn.linear.statistics import resized
 
 _CLOSED = -1

@@ -18,9 +18,9 @@ from kinlearn.inputs import (
     floats,
     task_ids,
 )
-from kinlearn.linear.belief import ALL_AVAILABLE
-from kinlearn.linear.jit import kernel
-from kinlearn.linear.threads import in_parts
+from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.threads import in_parts
+from kinlearn.linear.beliefs.base import ALL_AVAILABLE
 
 
 def request(

@@ -23,8 +23,8 @@ Scheduler = Annotated[
 
 def demo(out: Out = Path("results/demo"), seeds: Seeds = 5, workers: Workers = None) -> None:
     """See what sharing saves on real data: classifiers for 418 data sets."""
-    from kinlearn.experiments.compare import comparison
-    from kinlearn.experiments.reward_tables import oboe_table
+    from kinlearn.experiments.compare.comparison import comparison
+    from kinlearn.experiments.compare.reward_tables import oboe_table
 
     about = (
         "Each task is a real data set, each action a classifier with its settings, and the reward "
@@ -66,8 +66,8 @@ def compare(
     scheduler: Scheduler = None,
 ) -> None:
     """Play learners against your own full table of rewards."""
-    from kinlearn.experiments.compare import comparison
-    from kinlearn.experiments.reward_tables import read_reward_table
+    from kinlearn.experiments.compare.comparison import comparison
+    from kinlearn.experiments.compare.reward_tables import read_reward_table
 
     patterns = [name.strip() for given in features or () for name in given.split(",")]
     table = read_reward_table(

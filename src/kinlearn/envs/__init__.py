@@ -1,14 +1,14 @@
 """Problems with a known truth."""
 
-from kinlearn.envs.bandit import BanditProblem, Offer, Outcome
-from kinlearn.envs.cores import lake, one_task, orthogonal_cores, river, simplex
-from kinlearn.envs.gymnasium_bridge import gymnasium_family, play_gymnasium
-from kinlearn.envs.hard_bandits import HypercubeBandits, NeedleBandits
-from kinlearn.envs.hard_mdps import HypercubeMDPs
-from kinlearn.envs.linear_bandits import LinearBandits
-from kinlearn.envs.low_rank_mdps import lock, mix
-from kinlearn.envs.mdp import MDPFamily
-from kinlearn.envs.table_bandits import TableBandits
+from kinlearn.envs.bandits.hard import HypercubeBandits, NeedleBandits
+from kinlearn.envs.bandits.linear import LinearBandits
+from kinlearn.envs.bandits.problem import BanditProblem, Offer, Outcome
+from kinlearn.envs.bandits.table import TableBandits
+from kinlearn.envs.mdps.family import MDPFamily
+from kinlearn.envs.mdps.gymnasium_bridge import gymnasium_family, play_gymnasium
+from kinlearn.envs.mdps.hard import HypercubeMDPs
+from kinlearn.envs.mdps.low_rank import lock, mix
+from kinlearn.envs.mdps.shared_bias import lake, one_task, orthogonal_cores, river, simplex
 
 __all__ = [
     "BanditProblem",

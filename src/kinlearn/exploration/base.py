@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinlearn.inputs import MAX_FEATURES, Bools, Floats, Ints, whole
-from kinlearn.linear.belief import Belief, Candidates
-from kinlearn.linear.jit import kernel
+from kinlearn.kernels.jit import kernel
+from kinlearn.linear.beliefs.base import Belief, Candidates
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 from kinlearn.exploration.base import Exploration, share_best, unit
 from kinlearn.exploration.optimistic import UCB
 from kinlearn.inputs import Bools, Floats, InputError, Ints, number, whole
-from kinlearn.linear.belief import Belief, Candidates
-from kinlearn.linear.low_rank_belief import LowRankBelief
+from kinlearn.linear.beliefs.base import Belief, Candidates
+from kinlearn.linear.beliefs.low_rank import LowRankBelief
 from kinlearn.theory.mtlr import oful_radius
 
 _PASSES, _STEPS = 2, 2  # of the search for actions, and of the search for a member within each

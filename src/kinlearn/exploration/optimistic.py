@@ -8,10 +8,10 @@ import numpy as np
 
 from kinlearn.exploration.base import Exploration, share_best, unit
 from kinlearn.inputs import Bools, Floats, Ints, number, positive, whole
-from kinlearn.linear.belief import Belief, Candidates, FactorBelief, Factors
-from kinlearn.linear.jit import kernel
+from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.scoring import score
+from kinlearn.linear.beliefs.base import Belief, Candidates, FactorBelief, Factors
 from kinlearn.linear.repeats import on_offer_again
-from kinlearn.linear.scoring import score
 
 _AT_ONCE = 8
 

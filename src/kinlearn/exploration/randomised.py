@@ -6,7 +6,7 @@ import numpy as np
 
 from kinlearn.exploration.base import Exploration, share_best, unit
 from kinlearn.inputs import Floats, Ints, number, positive, whole
-from kinlearn.linear.belief import Belief, Candidates
+from kinlearn.linear.beliefs.base import Belief, Candidates
 
 
 @dataclass(frozen=True)

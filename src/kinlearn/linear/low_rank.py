@@ -7,7 +7,7 @@ Minimise sum_i theta_i' V_i theta_i - 2 b_i' theta_i over theta_i = B w_i with |
 import numpy as np
 
 from kinlearn.inputs import Floats
-from kinlearn.linear.jit import kernel
+from kinlearn.kernels.jit import kernel
 
 
 def loss(gram: Floats, moment: Floats, coefficients: Floats) -> float:

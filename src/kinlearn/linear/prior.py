@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from kinlearn.inputs import Floats
-from kinlearn.linear.triangular import pack
+from kinlearn.kernels.triangular import pack
 
 KNOWN_NOISE = 1e18  # degrees of freedom that no amount of data outweighs
 PINNED, FREE = 1e100, 1e-6  # roots of the precision of a level held at zero, or left to the data

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from kinlearn.inputs import Bools, Floats, Ints
-from kinlearn.linear.jit import kernel
+from kinlearn.kernels.jit import kernel
 
 REMEMBERED = 12
 TALLIES = 4

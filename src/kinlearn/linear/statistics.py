@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinlearn.inputs import Bools, Floats, Ints, check_size
-from kinlearn.linear import repeats, triangular
-from kinlearn.linear.jit import kernel
+from kinlearn.kernels import triangular
+from kinlearn.kernels.jit import kernel
+from kinlearn.linear import repeats
 from kinlearn.linear.moments import Moments
 
 Entry = TypeVar("Entry", bound=np.generic)

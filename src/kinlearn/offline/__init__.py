@@ -1,11 +1,11 @@
 """Fit, judge and use a bandit from logged decisions."""
 
 from kinlearn.offline.encoder import Encoder
-from kinlearn.offline.estimators import Estimate, doubly_robust, ips, snips
-from kinlearn.offline.evaluation import evaluate
+from kinlearn.offline.evaluation.estimators import Estimate, doubly_robust, ips, snips
+from kinlearn.offline.evaluation.evaluate import evaluate
 from kinlearn.offline.fitting import fit
 from kinlearn.offline.inspection import inspect
-from kinlearn.offline.log import Log
+from kinlearn.offline.logs.log import Log
 from kinlearn.offline.recommending import recommend
 
 __all__ = [

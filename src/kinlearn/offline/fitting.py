@@ -14,8 +14,8 @@ from kinlearn.cluster import connect
 from kinlearn.inputs import InputError
 from kinlearn.offline.encoding import METADATA_KEY, Encoding
 from kinlearn.offline.layout import Mapper
-from kinlearn.offline.log import Log, Tally, as_log
-from kinlearn.offline.reading import Reader, fitting_reader
+from kinlearn.offline.logs.log import Log, Tally, as_log
+from kinlearn.offline.logs.reading import Reader, fitting_reader
 from kinlearn.tables import TableLike
 
 

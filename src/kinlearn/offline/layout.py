@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from kinlearn.inputs import MAX_FEATURES, InputError
 from kinlearn.offline.columns import Catalogue, Column, request
 from kinlearn.offline.encoding import Encoding
-from kinlearn.offline.log import Log, counted, read_selected
+from kinlearn.offline.logs.log import Log, counted, read_selected
 from kinlearn.tables import Table, TableLike, open_table
 from kinlearn.tables.cells import name_key
 from kinlearn.tables.table import listed

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from kinlearn.offline.estimators import Estimate
-from kinlearn.offline.evaluation import Evaluation
+from kinlearn.offline.evaluation.estimators import Estimate
+from kinlearn.offline.evaluation.evaluate import Evaluation
 from kinlearn.report.page import Block, Figure, Notice, Section, Table, write_page
 from kinlearn.report.style import COLOURS, GREY, new_figure
 from kinlearn.storage.atomic import FilePath

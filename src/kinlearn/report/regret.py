@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from kinlearn.experiments.results import Score, StudyResults, is_number, settings_text
-from kinlearn.experiments.statistics import half_width
+from kinlearn.experiments.engine.results import Score, StudyResults, is_number, settings_text
+from kinlearn.experiments.engine.statistics import half_width
 from kinlearn.report.page import Figure, Table
 from kinlearn.report.style import COLOURS, DASHES, GREY, MARKERS, new_figure
 

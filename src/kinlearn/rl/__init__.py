@@ -1,9 +1,9 @@
 """Learners for episodic MDPs."""
 
-from kinlearn.rl.baselines import UCBVI, FixedPolicy, PosteriorSampling
-from kinlearn.rl.lsvi import LSVI, LSVIUCB, RLSVI
-from kinlearn.rl.matrix_rl import BUCMatrixRL, UCMatrixRL
-from kinlearn.rl.mtlr_lsvi import ELEANOR, MTLRLSVI
+from kinlearn.rl.lsvi.learners import LSVI, LSVIUCB, RLSVI
+from kinlearn.rl.lsvi.mtlr_lsvi import ELEANOR, MTLRLSVI
+from kinlearn.rl.matrix.baselines import UCBVI, FixedPolicy, PosteriorSampling
+from kinlearn.rl.matrix.learners import BUCMatrixRL, UCMatrixRL
 
 __all__ = [
     "ELEANOR",

@@ -20,7 +20,7 @@ from kinlearn.inputs import (
     floats,
     task_ids,
 )
-from kinlearn.linear.jit import kernel
+from kinlearn.kernels.jit import kernel
 
 
 class Episodes(NamedTuple):

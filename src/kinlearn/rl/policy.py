@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinlearn.inputs import InputError, Ints, TaskId, Tasks, task_ids, whole
-from kinlearn.linear.jit import kernel
+from kinlearn.kernels.jit import kernel
 from kinlearn.rl.episodes import indices
 
 _PLAIN_INTEGERS = (int, np.int64)

@@ -1,6 +1,6 @@
 """Rules for what tasks share."""
 
-from kinlearn.sharing.learned_prior import LearnedPrior
+from kinlearn.sharing.learned.rule import LearnedPrior
 from kinlearn.sharing.low_rank import LowRank
 from kinlearn.sharing.ridge_rules import Independent, Pooled, SharedBias
 

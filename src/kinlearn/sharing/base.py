@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from kinlearn.linear.belief import Belief
-from kinlearn.linear.gaussian_belief import GaussianBelief
+from kinlearn.linear.beliefs.base import Belief
+from kinlearn.linear.beliefs.gaussian import GaussianBelief
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import Prior
 from kinlearn.linear.statistics import Statistics

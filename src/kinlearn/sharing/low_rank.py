@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from kinlearn.inputs import Floats, InputError, number, positive, whole
-from kinlearn.linear.belief import Belief
+from kinlearn.linear.beliefs.base import Belief
+from kinlearn.linear.beliefs.low_rank import LowRankBelief
 from kinlearn.linear.low_rank import alternate, loss, spectral_basis
-from kinlearn.linear.low_rank_belief import LowRankBelief
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import PINNED, Prior, Shared
 from kinlearn.linear.statistics import Statistics

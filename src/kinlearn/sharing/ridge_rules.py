@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinlearn.inputs import InputError, finite, positive
-from kinlearn.linear.belief import Belief
+from kinlearn.linear.beliefs.base import Belief
+from kinlearn.linear.beliefs.pooled import PooledBelief
 from kinlearn.linear.moments import Moments
-from kinlearn.linear.pooled_belief import PooledBelief
 from kinlearn.linear.prior import Prior
 from kinlearn.linear.statistics import Statistics
 from kinlearn.sharing.base import Sharing

@@ -6,7 +6,7 @@ the results to paragraphs.
 
 from importlib import import_module
 
-from kinlearn.experiments.config import Experiment
+from kinlearn.experiments.engine.config import Experiment
 
 PRESETS = {
     "quick": ("Does sharing help, in bandits and in MDPs?", ["quick"]),

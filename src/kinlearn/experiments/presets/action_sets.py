@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results, StudyResults
 from kinlearn.experiments.presets.common import ALONE, DEFAULT, MTLR, UNIFORM, listing, lone_linucb
-from kinlearn.experiments.results import Results, StudyResults
 
 COMMIT = "explore-then-commit, tuned"
 PROBLEM = {"use": "LinearBandits", "tasks": 30, "dimension": 12, "rank": 2, "rounds": 200}

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results, StudyResults
 from kinlearn.experiments.presets.common import ALONE, MTLR, UNIFORM, lone_linucb, span
-from kinlearn.experiments.results import Results, StudyResults
 
 THEORY = "MTLR-OFUL, theory radius"
 SIZES = {"tasks": 12, "dimension": 8, "rank": 2}

@@ -1,9 +1,9 @@
 """Regret on the instance of Theorem 5, between its lower bound and Theorem 4's upper one."""
 
 from kinlearn.envs import HypercubeMDPs
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results
 from kinlearn.experiments.presets.common import UNIFORM, span
-from kinlearn.experiments.results import Results
 from kinlearn.theory import lsvi_upper_bound
 
 MTLR, THEORY = "MTLR-LSVI", "MTLR-LSVI, theory radius"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from kinlearn.experiments.results import StudyResults
+from kinlearn.experiments.engine.results import StudyResults
 
 ALONE, MTLR, DEFAULT, UNIFORM = "alone, tuned", "MTLR-OFUL", "default", "uniform"
 

@@ -1,8 +1,8 @@
 """MTLR-LSVI and LSVI beside the lone learners, as tasks are added."""
 
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results
 from kinlearn.experiments.presets.common import listing, ratios, swept
-from kinlearn.experiments.results import Results
 
 ALONE, MTLR, DEFAULT, ELEANOR = "LSVI-UCB, tuned", "MTLR-LSVI", "LSVI", "ELEANOR, tuned"
 

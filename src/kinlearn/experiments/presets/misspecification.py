@@ -1,6 +1,7 @@
 """What MTLR-OFUL loses when rewards are not linear, tasks leave the subspace, or k is wrong."""
 
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results
 from kinlearn.experiments.presets.common import (
     ALONE,
     DEFAULT,
@@ -10,7 +11,6 @@ from kinlearn.experiments.presets.common import (
     ratios,
     swept,
 )
-from kinlearn.experiments.results import Results
 
 RANK = 3
 SIZES = {"tasks": 40, "dimension": 16, "rank": RANK, "rounds": 100}

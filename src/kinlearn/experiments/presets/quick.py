@@ -1,8 +1,8 @@
 """A small run over bandits and MDPs."""
 
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results
 from kinlearn.experiments.presets.common import ALONE, DEFAULT, MTLR, UNIFORM, lone_linucb
-from kinlearn.experiments.results import Results
 
 BUC = "BUC-MatrixRL"
 

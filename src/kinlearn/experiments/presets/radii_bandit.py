@@ -1,8 +1,8 @@
 """MTLR-OFUL's theory radius beside its calibrated one: coverage and regret."""
 
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results
 from kinlearn.experiments.presets.common import ALONE, MTLR, UNIFORM, lone_linucb
-from kinlearn.experiments.results import Results
 
 THEORY, OFUL = "MTLR-OFUL, theory radius", "OFUL alone, theory radius"
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from kinlearn.envs import MDPFamily
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results
 from kinlearn.experiments.presets.common import UNIFORM
-from kinlearn.experiments.results import Results
 from kinlearn.inputs import InputError
 from kinlearn.rl import BUCMatrixRL
 

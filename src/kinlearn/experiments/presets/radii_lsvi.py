@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import null_space
 
 from kinlearn.envs import MDPFamily
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results
 from kinlearn.experiments.presets.common import UNIFORM
-from kinlearn.experiments.results import Results
 from kinlearn.rl import MTLRLSVI
 
 CALIBRATED, THEORY = "MTLR-LSVI", "MTLR-LSVI, theory radius"

@@ -3,10 +3,10 @@
 from math import sqrt
 
 from kinlearn.envs import LinearBandits
-from kinlearn.experiments import statistics
-from kinlearn.experiments.config import Study
+from kinlearn.experiments.engine import statistics
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.results import Results, StudyResults
 from kinlearn.experiments.presets.common import ALONE, MTLR, UNIFORM, listing, lone_linucb
-from kinlearn.experiments.results import Results, StudyResults
 
 BASE = {"dimension": 16, "rank": 2, "tasks": 40, "rounds": 100}
 SWEEPS = {

@@ -8,10 +8,10 @@ import numpy as np
 from kinlearn import theory
 from kinlearn.envs import MDPFamily
 from kinlearn.envs.streams import stream
-from kinlearn.experiments.config import Study
-from kinlearn.experiments.play import Steps, task_episodes
+from kinlearn.experiments.engine.config import Study
+from kinlearn.experiments.engine.play import Steps, task_episodes
+from kinlearn.experiments.engine.results import Results, StudyResults
 from kinlearn.experiments.presets.common import listing, ratios, swept
-from kinlearn.experiments.results import Results, StudyResults
 from kinlearn.rl import BUCMatrixRL, FixedPolicy
 
 ALONE, ORACLE, AVERAGE, GLOBAL = "alone", "oracle bias", "eq 13, average", "eq 14, ridge"

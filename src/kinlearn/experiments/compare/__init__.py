@@ -1,0 +1,1 @@
+"""Comparing learners on a table of rewards."""

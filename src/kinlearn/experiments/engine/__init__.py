@@ -1,0 +1,1 @@
+"""Running studies, and reading their results."""

@@ -1,0 +1,1 @@
+"""Each task's posterior, in the forms that the sharing rules need."""

@@ -1,0 +1,202 @@
+"""The belief of tasks that are independent given their prior.
+
+A task's posterior factor is built from the prior and its statistics when it is first asked for,
+and then follows new rows by rotations until it goes stale.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kinlearn.inputs import Floats, Ints
+from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.threads import in_parts
+from kinlearn.kernels.triangular import add_rows, merge_into
+from kinlearn.linear.beliefs.base import FactorBelief, Factors
+from kinlearn.linear.prior import Prior, relative_spread
+from kinlearn.linear.statistics import resized
+
+_DOUBT = 8.0  # in log odds
+
+
+class GaussianBelief(FactorBelief):
+    def adopt(self, prior: Prior) -> None:
+        self.prior = prior
+        mixture = prior.with_alone()
+        self._prior_factors, self._trend_shifts = mixture.factors(), mixture.trend_shifts()
+        self._log_weights = mixture.log_weights
+        # The count at which each posterior goes stale. Zero is stale already.
+        self._fresh_until = np.zeros(len(self.statistics.factors))
+        self._posteriors = np.zeros(self.statistics.factors.shape)
+
+    def _grow(self) -> None:
+        if len(self._fresh_until) != (length := len(self.statistics.factors)):
+            self._fresh_until = resized(self._fresh_until, length)
+            self._posteriors = resized(self._posteriors, length)
+
+    def update(self, rows: Ints, features: Floats, rewards: Floats, keep: float) -> None:
+        self._grow()
+        super().update(rows, features, rewards, keep)
+        if keep == 1:
+            tallies = self.statistics.tallies
+            _follow(self._posteriors, self._fresh_until, tallies, rows, features, rewards)
+        else:
+            # Scaling the posterior would wear the prior away with the data.
+            self._fresh_until[rows] = 0
+
+    def prepare(self, rows: Ints) -> None:
+        self._grow()
+        if _any_stale(self._fresh_until, rows):
+            # The component that suits a task is chosen again as its data doubles.
+            growth = 2.0 if len(self._prior_factors) > 1 else np.inf
+            stale = _refresh(self._fresh_until, self.statistics.tallies, rows, growth)
+            self._build(stale, self._posteriors, stale)
+
+    def _factors(self, rows: Ints) -> Factors:
+        factors, places = self._posteriors, rows
+        if _any_stale(self._fresh_until, rows):
+            distinct, places = np.unique(rows, return_inverse=True)
+            factors = self._posteriors[distinct]
+            stale = np.flatnonzero(self._fresh_until[distinct] == 0)
+            self._build(distinct[stale], factors, stale)
+        tallies, prior = self.statistics.tallies, self.prior
+        noise = _noise(factors, places, tallies, rows, prior.noise_dof, prior.noise_variance)
+        return factors, places, noise
+
+    def _build(self, rows: Ints, posteriors: Floats, places: Ints) -> None:
+        statistics, prior = self.statistics, self.prior
+
+        def build(start: int, stop: int) -> None:
+            _condition(
+                self._prior_factors,
+                self._trend_shifts,
+                prior.usual_spread,
+                self._log_weights,
+                prior.noise_dof,
+                prior.noise_variance,
+                statistics.factors,
+                statistics.tallies,
+                rows[start:stop],
+                posteriors,
+                places[start:stop],
+            )
+
+        in_parts(build, len(rows), work=len(rows) * statistics.side**3)
+
+    def snapshot(self) -> dict[str, Any]:
+        fresh_until = self._fresh_until[: self.statistics.size]
+        return {
+            "fresh_until": fresh_until.copy(),
+            "posteriors": self._posteriors[np.flatnonzero(fresh_until)],
+        }
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        self._fresh_until[: self.statistics.size] = snapshot["fresh_until"]
+        self._posteriors[self._fresh_until != 0] = snapshot["posteriors"]
+
+
+@kernel
+def _any_stale(fresh_until: Floats, rows: Ints) -> bool:
+    stale = False
+    for row in rows:
+        stale |= fresh_until[row] == 0
+    return stale
+
+
+@kernel
+def _refresh(fresh_until: Floats, tallies: Floats, rows: Ints, growth: float) -> Ints:
+    """Mark the stale among `rows` as fresh, and return each of them once."""
+    stale, count = np.empty_like(rows), 0
+    for row in rows:
+        if fresh_until[row] == 0:
+            fresh_until[row], stale[count] = growth * (tallies[row, 0] + 2), row
+            count += 1
+    return stale[:count]
+
+
+@kernel
+def _follow(
+    posteriors: Floats,
+    fresh_until: Floats,
+    tallies: Floats,
+    rows: Ints,
+    features: Floats,
+    rewards: Floats,
+) -> None:
+    places = rows.copy()
+    for i, row in enumerate(rows):
+        if tallies[row, 0] >= fresh_until[row]:
+            fresh_until[row], places[i] = 0, -1
+    add_rows(posteriors, places, features, rewards, 1.0)
+
+
+@kernel
+def _noise(
+    factors: Floats, places: Ints, tallies: Floats, rows: Ints, dof: float, variance: float
+) -> Floats:
+    """Each task's residual variance, shrunk to the common one."""
+    noise = np.empty(len(rows))
+    for i, row in enumerate(rows):
+        noise[i] = (dof * variance + factors[places[i], -1] ** 2) / (dof + tallies[row, 0])
+    return noise
+
+
+@kernel
+def _log_determinant(factor: Floats, side: int) -> float:
+    """Of the factor without its right-hand side."""
+    total, start = 0.0, 0
+    for j in range(side - 1):
+        total += math.log(factor[start])
+        start += side - j
+    return total
+
+
+@kernel
+def _condition(
+    priors: Floats,
+    trend_shifts: Floats,
+    usual_spread: float,
+    log_weights: Floats,
+    dof: float,
+    variance: float,
+    data: Floats,
+    tallies: Floats,
+    rows: Ints,
+    posteriors: Floats,
+    places: Ints,
+) -> None:
+    """Write each task's posterior under the prior component that best explains its data.
+
+    The components grow wider. A task that plays few arms cannot tell them apart, and under too
+    narrow a one it would never try the rest. So a wider one is favoured once the usual one has
+    been rejected, and as the task's rows, and with them its likely future, grow.
+    """
+    size = data.shape[1]
+    side = int(math.sqrt(2 * size))
+    trials, components = np.empty_like(priors), np.arange(len(priors))
+    right_hand_side = np.empty(side, dtype=np.int64)
+    for j in range(side):
+        right_hand_side[j] = (j + 1) * side - j * (j + 1) // 2 - 1
+    offsets = np.empty(len(priors))
+    for component in range(len(priors)):
+        offsets[component] = log_weights[component] + _log_determinant(priors[component], side)
+    for i, row in enumerate(rows):
+        squares = 0.0
+        for j in range(1, side):
+            squares += data[row, right_hand_side[j]] ** 2
+        excess = relative_spread(squares, tallies[row, 0], usual_spread) - 1
+        for component in range(len(priors)):
+            for k in range(size):
+                trials[component, k] = priors[component, k]
+            for j in range(side - 1):
+                trials[component, right_hand_side[j]] += excess * trend_shifts[component, j]
+        merge_into(trials, components, data, np.full(len(priors), row), side)
+        best, favour = -np.inf, math.log1p((tallies[row, 0] / 100) ** 2)
+        for component, trial in enumerate(trials):
+            misfit = (dof + tallies[row, 0]) / 2 * math.log1p(trial[-1] ** 2 / variance / dof)
+            evidence = offsets[component] - _log_determinant(trial, side) - misfit
+            if component == 0 or evidence + favour > best:
+                best, favour = evidence, favour + (_DOUBT if component else 0.0)
+                for k in range(size):
+                    posteriors[places[i], k] = trial[k]

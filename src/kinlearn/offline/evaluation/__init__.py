@@ -1,0 +1,1 @@
+"""Judging models and policies on a log."""

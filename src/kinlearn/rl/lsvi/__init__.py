@@ -1,0 +1,1 @@
+"""Learners that fit linear action values."""

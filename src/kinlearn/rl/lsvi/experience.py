@@ -1,0 +1,237 @@
+"""What value iteration needs of the tasks' episodes.
+
+At each step a task regresses y = r + V(next state) on x = [1, phi]. V changes with every plan, so
+the sums are kept apart by *site*, a state that a transition may lead to. With finite states each
+task has a site for each state, and nothing grows. With continuous ones each episode is a new site,
+which stands for the state that the episode was in at each step.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from kinlearn.inputs import Floats, Ints, check_size
+from kinlearn.kernels.jit import kernel
+from kinlearn.linear.moments import Moments
+
+
+class Selection(NamedTuple):
+    """n tasks, and their sites in one list: task i has `sites[bounds[i] : bounds[i + 1]]`."""
+
+    rows: Ints
+    bounds: Ints
+    sites: Ints
+
+
+class Batch(NamedTuple):
+    """n episodes, as they were added."""
+
+    rows: Ints
+    sites: Ints  # (n, H + 1)
+    actions: Ints  # (n, H)
+    rewards: Floats  # (n, H)
+    spans: Ints  # (n, 2): the steps taken, and those of them that led to a state with a value
+
+
+class Experience:
+    """The sums of M tasks at N sites, with D = d + 1. Row 0 stays empty, for unseen tasks.
+
+    The arrays have spare room on their first axis.
+
+    Attributes:
+        gram: sum x x', (M, H, D, D).
+        paid: sum r [x, r], (M, H, D + 1).
+        flows: sum [x, r] over each step's transitions into each site, (N, H, D + 1).
+        inputs: x for each action: (N, H, A, D), zero once the episode is over; or (S, 1, A, D).
+    """
+
+    def __init__(self, horizon: int, n_actions: int, size: int, table: Floats | None) -> None:
+        self.n_states = 0 if table is None else len(table)
+        self.inputs = np.zeros((0, horizon, n_actions, size)) if table is None else table[:, None]
+        self.gram, self.paid = np.zeros((0, horizon, size, size)), np.zeros((0, horizon, size + 1))
+        self.flows = np.zeros((0, horizon, size + 1))
+        self.owners = np.zeros(0, np.int64)  # the row of each continuous site
+        self.n_rows = 0
+        self._make_room(1, self.n_states)
+
+    @property
+    def n_sites(self) -> int:
+        return self.n_rows * self.n_states or len(self.owners)
+
+    @property
+    def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self.gram, self.paid, self.flows, self.inputs
+
+    def check_room(self, rows: int, episodes: int) -> None:
+        """Refuse to grow to this many rows, and by this many episodes, if they would not fit."""
+        (_, horizon, size, _), n_actions = self.gram.shape, self.inputs.shape[2]
+        sites = rows * self.n_states or len(self.owners) + episodes
+        each = size + n_actions * (1 if self.n_states else 1 + size)
+        # A learner keeps as much again of its own for each task, and room doubles.
+        check_size(
+            "these tasks, steps and features", 2 * horizon * (2 * rows * size**2 + sites * each)
+        )
+
+    def add(
+        self, rows: Ints, path: Ints | Floats, actions: Ints, rewards: Floats, spans: Ints
+    ) -> Batch:
+        """Add n episodes. `path` holds finite states, (n, H + 1), or else x, (n, H, A, D)."""
+        n_rows = max(self.n_rows, int(rows.max()) + 1)
+        if self.n_states:
+            self._make_room(n_rows, n_rows * self.n_states)
+            sites = path.astype(np.int64, copy=False) + self.n_states * rows[:, None]
+        else:
+            new = len(self.owners) + np.arange(len(rows))
+            self._make_room(n_rows, new[-1] + 1)
+            self.owners, self.inputs[new] = np.append(self.owners, rows), path
+            sites = np.repeat(new[:, None], actions.shape[1] + 1, axis=1)
+        batch = Batch(rows, sites, actions, rewards, spans)
+        _accumulate(*self.arrays, rows, sites, actions, rewards, spans)
+        return batch
+
+    def select(self, rows: Ints) -> Selection:
+        if self.n_states:
+            return Selection(rows, *_finite_sites(rows, self.n_states))
+        order = np.argsort(self.owners, kind="stable")
+        edges = np.searchsorted(self.owners[order], np.arange(self.n_rows + 1))
+        owned = [order[edges[row] : edges[row + 1]] for row in rows]
+        bounds = np.cumsum([0, *map(len, owned)])
+        return Selection(rows, bounds, np.concatenate([order[:0], *owned]))
+
+    def moments(self, tasks: Selection, step: int, values: Floats) -> Moments:
+        """Of x against y at `step`, where `values` holds the next step's V at the tasks' sites."""
+        sums, gram = _all_target_sums(self.paid, self.flows, *tasks, step, values), self.gram
+        gram = gram[tasks.rows, step]
+        return Moments(gram, sums[:, :-1, None], sums[:, -1], gram[:, 0, 0])
+
+    def feature_ranges(self) -> Floats:
+        """How far each feature varies over all actions in the states known, played or not."""
+        x = self.inputs[: self.n_states or self.n_sites].reshape(-1, self.inputs.shape[3])
+        phi, reached = x[:, 1:], x[:, :1] > 0
+        highest = phi.max(axis=0, where=reached, initial=-np.inf)
+        return np.asarray(highest - phi.min(axis=0, where=reached, initial=np.inf))
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "gram": self.gram[: self.n_rows],
+            "paid": self.paid[: self.n_rows],
+            "flows": self.flows[: self.n_sites],
+            "inputs": None if self.n_states else self.inputs[: self.n_sites],
+            "owners": self.owners,
+        }
+
+    def restore(self, snapshot: dict[str, Any], n_rows: int) -> None:
+        self.owners = np.array(snapshot["owners"], np.int64)
+        if self.owners.ndim != 1 or not np.all((self.owners > 0) & (self.owners < n_rows)):
+            raise ValueError("an episode belongs to no task")
+        self.check_room(n_rows, 0)
+        self._make_room(n_rows, n_rows * self.n_states or len(self.owners))
+        for name in ("gram", "paid", "flows", *(() if self.n_states else ("inputs",))):
+            refill(self.snapshot()[name], snapshot[name])
+
+    def _make_room(self, rows: int, sites: int) -> None:
+        self.n_rows = rows
+        self.gram, self.paid = grown(self.gram, rows), grown(self.paid, rows)
+        self.flows = grown(self.flows, sites)
+        if not self.n_states:
+            self.inputs = grown(self.inputs, sites)
+
+
+def grown(array: Floats, length: int) -> Floats:
+    """`array`, or a copy padded with zeros, that is at least this long."""
+    if len(array) >= length:
+        return array
+    result = np.zeros((max(length, 2 * len(array)), *array.shape[1:]))
+    result[: len(array)] = array
+    return result
+
+
+def refill(array: Floats | Ints, stored: Floats | Ints) -> None:
+    """Copy in a saved array. Kernels check no bounds, so its shape must be exactly right."""
+    if stored.shape != array.shape:
+        raise ValueError(f"an array has shape {stored.shape}, not {array.shape}")
+    array[...] = stored
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def input_of(inputs: Floats, site: Any, step: int, action: Any) -> Floats:
+    """x at a site, or at several. Finite states repeat with every task and step."""
+    x: Floats = inputs[site % len(inputs), step % inputs.shape[1], action]
+    return x
+
+
+@kernel
+def inputs_at(inputs: Floats, sites: Ints, step: int) -> Floats:
+    """x for each of one task's sites and each action, as the rows of one matrix."""
+    if inputs.shape[1] == 1 and len(sites) == len(inputs):  # finite states need no copy
+        return inputs.reshape(-1, inputs.shape[3])
+    gathered = np.empty((len(sites) * inputs.shape[2], inputs.shape[3]))
+    for s, site in enumerate(sites):
+        for action in range(inputs.shape[2]):
+            for j in range(inputs.shape[3]):
+                gathered[s * inputs.shape[2] + action, j] = inputs[site, step, action, j]
+    return gathered
+
+
+@kernel
+def target_sums(paid: Floats, flows: Floats, sites: Ints, step: int, values: Floats) -> Floats:
+    """One task's sum y [x, y], given its `paid` at `step` and V at its `sites`."""
+    sums = paid.copy()
+    for i, site in enumerate(sites):
+        if flows[site, step, 0] > 0:
+            value = values[i]
+            for j in range(len(sums)):
+                sums[j] += value * flows[site, step, j]
+            sums[-1] += value * (flows[site, step, -1] + value * flows[site, step, 0])
+    return sums
+
+
+@kernel
+def _all_target_sums(
+    paid: Floats, flows: Floats, rows: Ints, bounds: Ints, sites: Ints, step: int, values: Floats
+) -> Floats:
+    sums = np.empty((len(rows), paid.shape[2]))
+    for i, row in enumerate(rows):
+        own = slice(bounds[i], bounds[i + 1])
+        for j, total in enumerate(
+            target_sums(paid[row, step], flows, sites[own], step, values[own])
+        ):
+            sums[i, j] = total
+    return sums
+
+
+@kernel
+def _finite_sites(rows: Ints, n_states: int) -> tuple[Ints, Ints]:
+    sites = np.empty(len(rows) * n_states, np.int64)
+    for i in range(len(sites)):
+        sites[i] = rows[i // n_states] * n_states + i % n_states
+    return np.arange(0, len(sites) + 1, n_states), sites
+
+
+@kernel
+def _accumulate(
+    gram: Floats,
+    paid: Floats,
+    flows: Floats,
+    inputs: Floats,
+    rows: Ints,
+    sites: Ints,
+    actions: Ints,
+    rewards: Floats,
+    spans: Ints,
+) -> None:
+    size = inputs.shape[3]
+    for i, row in enumerate(rows):
+        for step in range(spans[i, 0]):
+            x, reward = input_of(inputs, sites[i, step], step, actions[i, step]), rewards[i, step]
+            for j in range(size):
+                if x[j] != 0:
+                    paid[row, step, j] += reward * x[j]
+                    for k in range(size):
+                        gram[row, step, j, k] += x[j] * x[k]
+            paid[row, step, size] += reward * reward
+            if step < spans[i, 1]:
+                for j in range(size):
+                    flows[sites[i, step + 1], step, j] += x[j]
+                flows[sites[i, step + 1], step, size] += reward

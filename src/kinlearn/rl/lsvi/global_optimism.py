@@ -1,0 +1,215 @@
+"""The global optimisation of Hu, Chen, Jin, Li and Wang (Definition 1), to a feasible point.
+
+Choose every step's coefficients within a region around that step's fit, whose targets come from
+the coefficients chosen for the step after, so that the first states are worth the most.
+
+With the policy held, the objective is close to linear in each step's coefficients. A forward pass
+finds its gradients, and a backward pass refits each step and moves as far along its gradient as
+the region allows. Every backward pass ends at a feasible point.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from kinlearn.inputs import Floats, Ints, TaskId
+from kinlearn.kernels.jit import kernel
+from kinlearn.linear.low_rank import apply
+from kinlearn.linear.moments import Moments
+from kinlearn.rl.lsvi.experience import Experience, Selection, input_of, inputs_at
+from kinlearn.rl.matrix.backups import greedy
+
+_PASSES = 2
+
+
+class Region(Protocol):
+    """The coefficients that one step of n tasks may take, around their fit."""
+
+    centre: Floats  # (n, p): over x = [1, phi], or over phi alone
+    gram: Floats  # (n, p, p)
+    radius: Floats  # one for all tasks, or (n,)
+
+    def furthest(self, directions: Floats) -> Floats:
+        """A member that goes as far as it can along `directions`."""
+
+    def response(self, directions: Floats) -> Floats:
+        """The gradient of directions' centre in each task's sum y x."""
+
+    def bonus_roots(self) -> Floats:
+        """(n, q, p): roughly, a member can raise a task's Q by |roots x|."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A feasible point of Definition 1, for H steps and n tasks.
+
+    With the calibrated radius each task's coefficients start with its level, so p = d + 1.
+
+    Attributes:
+        tasks: The ids, in the order of the arrays' second axis.
+        estimates: The fits of eq 15, (H, n, p).
+        coefficients: The optimistic coefficients that the policy is greedy in, (H, n, p).
+        grams: V of eq 16, (H, n, p, p).
+        radii: alpha, (H,); or (H, n), if each task has a region of its own.
+        objective: Eq 14: the sum of the optimistic values of the first states.
+    """
+
+    tasks: list[TaskId]
+    estimates: Floats
+    coefficients: Floats
+    grams: Floats
+    radii: Floats
+    objective: float
+
+    @property
+    def slack(self) -> Floats:
+        """What eq 16 leaves unused of `radii`. On the boundary, up to rounding, it is 0."""
+        gaps = self.coefficients - self.estimates
+        used = np.vecdot(gaps, (self.grams @ gaps[..., None])[..., 0])
+        left = self.radii - (used.sum(axis=1) if self.radii.ndim == 1 else used)
+        return np.where(np.abs(left) <= 1e-8 * self.radii, 0.0, left)
+
+
+class Pass(NamedTuple):
+    """What one backward pass found."""
+
+    regions: list[Region]
+    coefficients: Floats  # (H, n, D)
+    actions: Ints  # (H, sites)
+    first_actions: Ints  # for each start
+    objective: float
+
+    def solution(self, ids: list[TaskId]) -> Solution:
+        estimates = np.array([region.centre for region in self.regions])
+        return Solution(
+            tasks=ids,
+            estimates=estimates,
+            coefficients=self.coefficients[:, :, -estimates.shape[2] :].copy(),
+            grams=np.array([region.gram for region in self.regions]),
+            radii=np.array([region.radius for region in self.regions]),
+            objective=self.objective,
+        )
+
+
+class GlobalProblem:
+    """Definition 1 for some `tasks`, of which those at `places` start an episode.
+
+    `first_inputs` holds x for each start and action. `region` makes a step's region from the
+    moments of its targets.
+    """
+
+    def __init__(
+        self,
+        data: Experience,
+        tasks: Selection,
+        places: Ints,
+        first_inputs: Floats,
+        region: Callable[[int, Moments], Region],
+        rng: np.random.Generator,
+    ) -> None:
+        self._data, self._tasks, self._region = data, tasks, region
+        self._places, self._first_inputs = places, first_inputs
+        self._shape = (data.gram.shape[1], len(tasks.rows), data.gram.shape[2])
+        self._draws = rng.random((self._shape[0], len(tasks.sites)))
+        self._first_draws = rng.random(len(places))
+
+    def solve(self) -> Pass:
+        """The best of a few passes, which need not each improve on the last.
+
+        A pass with a bonus, which is not feasible, picks the policy to start from. Starting from
+        the greedy policy would leave actions that look poor but are uncertain untried.
+        """
+        found = [self._backward(None)]
+        for _ in range(_PASSES):
+            found.append(self._backward(self._gradients(found[-1])))
+        return max(found[1:], key=lambda attempt: attempt.objective)
+
+    def _backward(self, gradients: Floats | None) -> Pass:
+        """Refit each step and move along its `gradients`; or, without them, add a bonus."""
+        horizon, count, size = self._shape
+        regions: list[Region] = []
+        coefficients, roots = np.zeros(self._shape), np.zeros((count, 0, size))
+        actions, values = np.empty(self._draws.shape, np.int64), np.zeros(len(self._tasks.sites))
+        for step in reversed(range(horizon)):
+            region = self._region(step, self._data.moments(self._tasks, step, values))
+            regions.append(region)
+            skipped = size - region.centre.shape[1]
+            if gradients is None:
+                coefficients[step, :, skipped:] = region.centre
+                roots = np.pad(region.bonus_roots(), ((0, 0), (0, 0), (skipped, 0)))
+                roots = np.ascontiguousarray(roots)
+            else:
+                coefficients[step, :, skipped:] = region.furthest(gradients[step, :, skipped:])
+            choice = coefficients[step], roots, self._draws[step], actions[step], values
+            _choose(self._data.inputs, *self._tasks[1:], step, *choice)
+
+        q = apply(self._first_inputs, coefficients[0, self._places])
+        q += np.linalg.norm(self._first_inputs @ roots[self._places].mT, axis=2)
+        first_actions, objective = greedy(q, self._first_draws), float(q.max(axis=1).sum())
+        return Pass(regions[::-1], coefficients, actions, first_actions, objective)
+
+    def _gradients(self, found: Pass) -> Floats:
+        """Of the objective in each step's coefficients: x as the fitted model expects it there."""
+        data, gradients = self._data, np.zeros(self._shape)
+        played = self._first_inputs[np.arange(len(self._places)), found.first_actions]
+        np.add.at(gradients[0], self._places, played)
+        response = np.zeros(self._shape[1:])
+        for step, region in enumerate(found.regions[:-1]):
+            used = slice(-region.centre.shape[1], None)
+            response[:, used] = region.response(gradients[step, :, used])
+            onward = found.actions[step + 1], gradients[step + 1]
+            _carry(data.inputs, data.flows, *self._tasks[1:], step, response, *onward)
+        return gradients
+
+
+@kernel
+def _choose(
+    inputs: Floats,
+    bounds: Ints,
+    sites: Ints,
+    step: int,
+    coefficients: Floats,
+    roots: Floats,
+    draws: Floats,
+    actions: Ints,
+    values: Floats,
+) -> None:
+    """Fill `actions` and `values` at every site, for Q = x' coefficients + |roots x|."""
+    for i in range(len(coefficients)):
+        first, stop = bounds[i], bounds[i + 1]
+        x = inputs_at(inputs, sites[first:stop], step)
+        q = np.dot(x, coefficients[i])
+        if roots.shape[1]:
+            for pair, spread in enumerate(np.dot(x, roots[i].T)):
+                squares = 0.0
+                for part in spread:
+                    squares += part * part
+                q[pair] += np.sqrt(squares)
+        table = q.reshape(stop - first, inputs.shape[2])
+        for s, action in enumerate(greedy(table, draws[first:stop])):
+            actions[first + s], values[first + s] = action, table[s, action]
+
+
+@kernel
+def _carry(
+    inputs: Floats,
+    flows: Floats,
+    bounds: Ints,
+    sites: Ints,
+    step: int,
+    response: Floats,
+    next_actions: Ints,
+    next_gradients: Floats,
+) -> None:
+    """Add (x' response) x(next state, its action), over each task's transitions at `step`."""
+    size = response.shape[1]
+    for i in range(len(response)):
+        for place in range(bounds[i], bounds[i + 1]):
+            weight = 0.0
+            for j in range(size):
+                weight += flows[sites[place], step, j] * response[i, j]
+            x = input_of(inputs, sites[place], step + 1, next_actions[place])
+            for j in range(size):
+                next_gradients[i, j] += weight * x[j]

@@ -1,0 +1,1 @@
+"""Learners that plan in an estimated finite MDP."""

@@ -1,0 +1,139 @@
+"""The linear algebra of ridge regression on a finite set of state-action pairs.
+
+A pair is the number s * A + a. With one-hot features every d x d matrix is diagonal and is held
+as a vector, so the same formulas cost O(d) instead of O(d^3).
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinlearn.inputs import MAX_FEATURES, Floats, InputError, Ints, check_size
+from kinlearn.kernels.jit import kernel
+from kinlearn.storage.saveable import Tree
+
+
+class OneHotDesign:
+    """Pair i has the unit vector `index[i]` as its features. Pairs may share one."""
+
+    def __init__(self, index: Ints, size: int) -> None:
+        self.index, self.size = index, size
+        self.matrix = np.empty((0, size))
+        self.identity = np.ones(size)
+        self.scale = 1.0
+
+    def invert(self, squares: Floats) -> Floats:
+        return 1 / squares
+
+    def times(self, squares: Floats, weights: Floats) -> Floats:
+        return squares[..., None] * weights
+
+    def solve(
+        self, gram: Floats, cross: Floats, ridge: float, bias: Floats
+    ) -> tuple[Floats, Floats]:
+        """Eq 9's estimate, and (V + ridge I)^-1."""
+        return _solve(gram, cross, ridge, bias)
+
+    def predict(self, weights: Floats, pairs: Ints | slice) -> Floats:
+        """phi' M for each pair: (..., d, o) to (..., n, o)."""
+        return weights.take(self.index[pairs], axis=-2)
+
+    def widths(self, covariance: Floats) -> Floats:
+        """sqrt(phi' C phi) for every pair."""
+        return np.sqrt(covariance[self.index])
+
+    def accumulate(self, gram: Floats, cross: Floats, pairs: Ints, targets: Floats) -> None:
+        _count(gram, cross, self.index, pairs, targets)
+
+    def snapshot(self) -> Tree:
+        return {"index": self.index, "size": self.size}
+
+
+class DenseDesign:
+    """Pair i has row i of `matrix` as its features. The methods are those of `OneHotDesign`."""
+
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix, self.size = matrix, matrix.shape[1]
+        if self.size > MAX_FEATURES:
+            raise InputError(f"features that are not one-hot may number at most {MAX_FEATURES:,}")
+        self.index = np.empty(0, np.int64)
+        self.identity = np.eye(self.size)
+        self.scale = float(np.square(matrix).sum(axis=1).max())
+        if self.scale == 0:
+            raise InputError("features are all zero")
+
+    def invert(self, squares: Floats) -> Floats:
+        return np.asarray(np.linalg.inv(squares), dtype=np.float64)
+
+    def times(self, squares: Floats, weights: Floats) -> Floats:
+        return squares @ weights
+
+    def solve(
+        self, gram: Floats, cross: Floats, ridge: float, bias: Floats
+    ) -> tuple[Floats, Floats]:
+        covariance = self.invert(gram + ridge * self.identity)
+        return covariance @ (cross + ridge * bias), covariance
+
+    def predict(self, weights: Floats, pairs: Ints | slice) -> Floats:
+        return self.matrix[pairs] @ weights
+
+    def widths(self, covariance: Floats) -> Floats:
+        squares: Floats = np.vecdot(self.matrix @ covariance, self.matrix)
+        return np.sqrt(np.abs(squares))
+
+    def accumulate(self, gram: Floats, cross: Floats, pairs: Ints, targets: Floats) -> None:
+        rows = self.matrix[pairs]
+        gram += rows.T @ rows
+        cross += rows.T @ targets
+
+    def snapshot(self) -> Tree:
+        return {"matrix": self.matrix}
+
+
+Design: TypeAlias = OneHotDesign | DenseDesign
+
+
+def design_of(matrix: Floats) -> Design:
+    """The design whose pair i has the features `matrix[i]`."""
+    index = matrix.argmax(axis=1)
+    ones = matrix[np.arange(len(matrix)), index] == 1
+    if ones.all() and np.count_nonzero(matrix) == len(matrix):
+        return OneHotDesign(index, matrix.shape[1])
+    return DenseDesign(matrix.copy())
+
+
+def matrix_of(snapshot: Tree) -> Floats:
+    """The features, a row for each pair, of the design that gave `snapshot`."""
+    if "matrix" in snapshot:
+        return np.asarray(snapshot["matrix"])
+    check_size("the features", len(snapshot["index"]) * snapshot["size"])
+    matrix = np.zeros((len(snapshot["index"]), snapshot["size"]))
+    matrix[np.arange(len(matrix)), snapshot["index"]] = 1.0
+    return matrix
+
+
+def widened(table: NDArray[Any], width: int, fill: int = 0) -> NDArray[Any]:
+    """`table` with more columns. `np.pad` takes as long as a small episode."""
+    wider = np.full((len(table), width), fill, table.dtype)
+    wider[:, : table.shape[1]] = table
+    return wider
+
+
+@kernel
+def _solve(gram: Floats, cross: Floats, ridge: float, bias: Floats) -> tuple[Floats, Floats]:
+    weights, covariance = np.empty_like(cross), 1 / (gram + ridge)
+    for row in range(len(cross)):
+        for output in range(cross.shape[1]):
+            weights[row, output] = covariance[row] * (
+                cross[row, output] + ridge * bias[row, output]
+            )
+    return weights, covariance
+
+
+@kernel
+def _count(gram: Floats, cross: Floats, index: Ints, pairs: Ints, targets: Floats) -> None:
+    for step, pair in enumerate(pairs):
+        gram[index[pair]] += 1.0
+        for output in range(targets.shape[1]):
+            cross[index[pair], output] += targets[step, output]

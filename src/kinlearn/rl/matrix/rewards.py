@@ -1,0 +1,106 @@
+"""The rewards that a planner uses: a known table, or optimistic estimates."""
+
+import math
+
+import numpy as np
+
+from kinlearn.inputs import Floats, Ints
+from kinlearn.kernels.jit import kernel
+from kinlearn.rl.matrix.biased_ridge import BiasedRidge
+from kinlearn.rl.matrix.designs import Design
+from kinlearn.storage.saveable import Tree
+
+# Weak, since rewards are shrunk toward an arbitrary one. In units of the features' squared size.
+_LONE_RIDGE = 0.01
+_HOPE = 4.0
+
+
+class RewardModel:
+    """LinUCB for each task's rewards, sharing a bias between tasks if there is an `estimator`.
+
+    Rewards are measured from the first one seen, and bonuses in the range seen so far. Given
+    `bounds` take the place of both.
+    """
+
+    def __init__(
+        self, design: Design, estimator: str | None, bounds: tuple[float, float] | None
+    ) -> None:
+        lone_ridge = _LONE_RIDGE * design.scale
+        ridge = lone_ridge if estimator is None else None
+        bias = np.zeros((design.size, 1))
+        self.regression = BiasedRidge(design, bias, estimator, ridge, lone_ridge)
+        self._given = bounds is not None
+        self.low, self.high = bounds or (0.0, 0.0)
+        self.origin = (self.low + self.high) / 2
+        self._best_rate: float | None = None  # the highest reward per step of any episode
+
+    def add(self, row: int, pairs: Ints, rewards: Floats, steps: int) -> None:
+        """Learn from one episode, whose return stands for that many `steps`."""
+        paid = rewards.tolist()  # on one episode, NumPy's reductions are the slower
+        rate = sum(paid) / steps
+        self._best_rate = rate if self._best_rate is None else max(rate, self._best_rate)
+        if not self._given:
+            if not self.regression.tasks:
+                self.low = self.high = self.origin = paid[0]
+            self.low, self.high = min(self.low, *paid), max(self.high, *paid)
+        targets = (rewards - self.origin)[:, None]
+
+        def log_likelihood(predicted: Floats) -> Floats:
+            """With the largest variance that the range allows."""
+            return np.asarray(-2 * np.square((predicted - targets) / self._span).sum(axis=(1, 2)))
+
+        self.regression.add(row, pairs, targets, log_likelihood)
+
+    def estimate(self, row: int) -> tuple[Floats, Floats, float]:
+        """Each pair's expected reward and width w, and the standard deviation of the noise."""
+        design, task = self.regression.design, self.regression.sums(row)
+        weights, covariance, _ = self.regression.fit(row)
+        explained = _explained(weights, task.cross, design.times(task.gram, weights))
+        noise = math.sqrt(max(task.squares - explained, 0.0) / max(task.count, 1))
+        means = self.origin + design.predict(weights, slice(None))[:, 0]
+        return means, design.widths(covariance), noise
+
+    def optimistic(self, row: int) -> Floats:
+        """Each pair's estimate + w (noise + w min(room, range)) / 2, within the room to hope."""
+        return _raised(*self.estimate(row), self._ceiling(), self._span)
+
+    def _ceiling(self) -> float:
+        """What an untried pair is hoped to pay at every step.
+
+        Without bounds it is a few times what the best episode paid per step. The highest reward
+        seen would be too little to leave a small sure one, and too much where rewards are rare.
+        """
+        if self._given:
+            return self.high
+        rate = self._best_rate or 0.0
+        ceiling = rate + _HOPE * (min(abs(rate), self._span) or self._span)
+        return min(ceiling, 0.0) if self.high < 0 else ceiling  # costs are taken to stay costs
+
+    def snapshot(self) -> Tree:
+        return {
+            "range": [self.low, self.high, self.origin],
+            "best_rate": self._best_rate,
+            "regression": self.regression.snapshot(),
+        }
+
+    def restore(self, snapshot: Tree) -> None:
+        self.low, self.high, self.origin = snapshot["range"]
+        self._best_rate = snapshot["best_rate"]
+        self.regression.restore(snapshot["regression"])
+
+    @property
+    def _span(self) -> float:
+        """While all rewards are equal, any positive span gives the same policy."""
+        return self.high - self.low or abs(self.high) or 1.0
+
+
+@kernel
+def _explained(weights: Floats, cross: Floats, fitted: Floats) -> float:
+    """w'(2 X'y - X'X w): how much of |y|^2 the weights account for."""
+    return float(np.sum(weights * (2 * cross - fitted)))
+
+
+@kernel
+def _raised(means: Floats, widths: Floats, noise: float, ceiling: float, span: float) -> Floats:
+    room = np.maximum(ceiling - means, 0.0)
+    return means + np.minimum(widths * (noise + widths * np.minimum(room, span)) / 2, room)

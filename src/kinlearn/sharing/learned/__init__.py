@@ -1,0 +1,1 @@
+"""The default sharing rule and its sampler."""

@@ -1,0 +1,126 @@
+"""LSVI's compiled, incremental backups against the equations."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rl.lsvi.support import (
+    A,
+    D,
+    H,
+    S,
+    as_function,
+    play,
+    random_episodes,
+    regression,
+    regret,
+    table_of,
+)
+
+import kinlearn as kl
+from kinlearn import envs
+from kinlearn.linear.moments import Moments
+from kinlearn.rl.lsvi.dominant_features import dominant_effects, without
+
+FEATURES = np.random.default_rng(0).normal(size=(S, A, D)) / np.sqrt(D)
+
+
+def slow_lsvi_ucb(episodes, task, ridge, bonus):
+    """The greedy actions of ridge regression with a free level, from the raw transitions."""
+    inputs = np.concatenate([np.ones((S, A, 1)), FEATURES], axis=2)
+    values, actions = np.zeros(S), []
+    for step in reversed(range(H)):
+        x, y = regression(inputs, episodes, task, step, values)
+        inverse = np.linalg.inv(x.T @ x + np.diag([1e-12] + [ridge] * D))
+        q = inputs @ inverse @ x.T @ y + bonus * np.sqrt(np.vecdot(inputs @ inverse, inputs))
+        values = q.max(axis=1)
+        actions.append(q.argmax(axis=1))
+    return actions[::-1]
+
+
+@pytest.mark.parametrize("features", [FEATURES, as_function(FEATURES)], ids=["table", "function"])
+@given(seed=st.integers(0, 10**6), ridge=st.floats(0.5, 10), batch=st.integers(1, 9))
+def test_lsvi_ucb_is_ridge_regression_with_a_bonus(features, seed, ridge, batch):
+    episodes, rng = random_episodes(20, seed, n_tasks=2), np.random.default_rng(seed)
+    episodes["lengths"] = np.minimum(rng.integers(1, 4 * H, size=40), H)
+    episodes["terminated"] = rng.random(40) < 0.5
+    agent = kl.LSVIUCB(features, H, ridge=ridge, noise_std=0.2, width=1.5)
+    for first in range(0, 40, batch):
+        agent.learn(**{name: array[first : first + batch] for name, array in episodes.items()})
+        policy = agent.plan([1, 0], [0, 0])
+    for task in (0, 1):
+        np.testing.assert_array_equal(
+            table_of(policy, task), slow_lsvi_ucb(episodes, task, ridge, 0.3)
+        )
+
+
+def test_rlsvi_draws_from_the_posterior():
+    features = np.array([[[1.0, 0.0], [0.0, 1.0]]])
+    agent = kl.RLSVI(features, 1, noise_std=0.5, ridge=2.0, seed=0)
+    agent.learn([0] * 4, np.zeros((4, 2)), [[0], [0], [1], [1]], [[1.0], [0.6], [0.2], [0.4]])
+    share = np.mean([agent.plan(0, 0).act(0, 0, 0) for _ in range(3000)])
+    # The gap is N(0.5 x 2 / 4, 0.25 x 2 / 4), which is negative with chance 0.2398.
+    assert share == pytest.approx(0.2398, abs=0.025)
+
+
+def test_pooling_is_one_learner_that_sees_every_task():
+    episodes = random_episodes(5)
+    pooled = kl.LSVI(FEATURES, H, sharing=kl.Pooled(ridge=2.0))
+    alone = kl.LSVI(FEATURES, H, sharing=kl.Independent(ridge=2.0))
+    pooled.learn(**episodes)
+    alone.learn(**episodes | {"tasks": 0 * episodes["tasks"]})
+    np.testing.assert_array_equal(
+        table_of(pooled.plan("new", 0), "new"), table_of(alone.plan(0, 0), 0)
+    )
+
+
+def test_sharing_beats_learning_alone_on_the_lock():
+    family = envs.lock(seed=1)
+    shared, told, ranked, alone = (
+        regret(agent, family, 120)
+        for agent in (
+            kl.LSVI(family.features, family.horizon, seed=0),
+            kl.LSVI(family.features, family.horizon, sharing=kl.LowRank(4), seed=0),
+            kl.MTLRLSVI(family.features, family.horizon, rank=4, seed=0),
+            kl.LSVIUCB(family.features, family.horizon, seed=0),
+        )
+    )
+    assert shared < 0.8 * alone
+    assert max(told, ranked) < 0.9 * alone
+
+
+def test_sharing_costs_little_where_nothing_is_shared():
+    family = envs.lock(seed=1, shared=False)
+    shared, alone = (
+        regret(make(family.features, family.horizon, seed=0), family, 150)
+        for make in (kl.LSVI, kl.LSVIUCB)
+    )
+    assert shared < 1.25 * alone
+
+
+def test_a_late_task_gains_from_the_earlier_ones():
+    family, late = envs.lock(n_tasks=36, seed=2), range(30, 36)
+    taught, alone = (
+        make(family.features, family.horizon, seed=0) for make in (kl.LSVI, kl.LSVIUCB)
+    )
+    play(taught, family, 100, tasks=range(30))
+    assert regret(taught, family, 60, tasks=late) < 0.6 * regret(alone, family, 60, tasks=late)
+
+
+def moments_of(x, y):
+    x = np.concatenate([np.ones((*y.shape, 1)), x], axis=2)
+    return Moments(x.mT @ x, x.mT @ y[..., None], np.vecdot(y, y), np.full(len(y), y.shape[1]))
+
+
+def test_only_a_feature_that_outweighs_the_rest_is_set_aside():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(5, 200, 8)), rng.normal(size=(5, 200))
+    even = x.sum(axis=2) + noise
+    assert not dominant_effects(moments_of(x, even)).any()
+    assert not dominant_effects(moments_of(x, noise)).any()
+    moments = moments_of(x, even + 9 * x[..., 2])
+    effects = dominant_effects(moments)
+    np.testing.assert_allclose(effects, 10 * (np.arange(9) == 3), atol=0.3)
+    direct = moments_of(x, even + 9 * x[..., 2] - x @ effects[1:])
+    np.testing.assert_allclose(without(moments, effects).cross, direct.cross)
+    np.testing.assert_allclose(without(moments, effects).squares, direct.squares)
