@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from kinlearn.cli.terminal import say, show
+
 if TYPE_CHECKING:
     from kinlearn.experiments import Experiment, Results
 
@@ -126,25 +128,17 @@ def _play(
 
 
 def _show(results: "Results") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
     from kinlearn.report.experiment import finding, unfinished_text, write_report
     from kinlearn.report.regret import regret_table
 
     page = write_report(results)
-    console = Console(markup=False, emoji=False, highlight=False)
     for study in results.studies:
-        content = regret_table(study)
-        table = Table(*content.header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for index, row in enumerate(content.rows):
-            table.add_row(*map(str, row), style="bold" if index in content.highlight else None)
-        console.print(f"\n{study.title or study.name} (seeds: {len(study.seeds)}; 95% intervals)")
-        console.print(table)
-    console.print()
+        table = regret_table(study)
+        caption = f"{study.title or study.name} (seeds: {len(study.seeds)}; 95% intervals)"
+        show(table.header, table.rows, caption, table.highlight)
+    say("")
     for paragraph in filter(None, results.answer or [finding(results)]):
-        console.print(paragraph, end="\n\n")
+        say(paragraph, "")
     typer.echo(f"Wrote {results.path / 'summary.csv'} and {page}")
     for failure in results.failures:
         typer.echo(f"Error: {failure}", err=True)

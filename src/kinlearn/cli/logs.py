@@ -1,12 +1,12 @@
 """The commands for logs and the models fitted from them: fit, evaluate, recommend and inspect."""
 
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
+
+from kinlearn.cli.terminal import say, show
 
 if TYPE_CHECKING:
     from kinlearn.bandits import Bandit
@@ -90,10 +90,10 @@ def fit(
             skip_bad_rows=skip_bad_rows,
         )
     models = list(map(_load, start or ()))
-    model = offline.fit(log, start=models, seed=seed, scheduler=scheduler, echo=_say)
+    model = offline.fit(log, start=models, seed=seed, scheduler=scheduler, echo=say)
     model.save(out)
-    _say(str(offline.inspect(model)))
-    _say(f"Wrote {out}, with {counted(len(model.tasks), 'task')}.")
+    say(str(offline.inspect(model)))
+    say(f"Wrote {out}, with {counted(len(model.tasks), 'task')}.")
 
 
 def evaluate(
@@ -140,15 +140,15 @@ def evaluate(
         skip_bad_rows=skip_bad_rows,
     )
     result = offline.evaluate(log, target=target, holdout=holdout, seed=seed)
-    _say(*result.notes)
+    say(*result.notes)
     for table in (report.model_table(result), report.policy_table(result)):
-        _show(table.caption, table.header, table.rows)
-    _say("", *(f"Warning: {text}" for text in report.policy_warnings(result)), str(result))
+        show(table.header, table.rows, table.caption)
+    say("", *(f"Warning: {text}" for text in report.policy_warnings(result)), str(result))
     out.mkdir(parents=True, exist_ok=True)
     result.write_summary(out / "summary.csv")
     names = listed((Path(name).name for name in logs), most=3)
     report.write_evaluation(out / "report.html", result, names)
-    _say(f"Wrote {out / 'summary.csv'} and {out / 'report.html'}")
+    say(f"Wrote {out / 'summary.csv'} and {out / 'report.html'}")
 
 
 def recommend(
@@ -179,10 +179,10 @@ def recommend(
     header = [*best[0]._fields[:-1], *best[0].context]
     rows = [(*each[:-1], *each.context.values()) for each in best]
     if out is None:
-        _show("", header, rows)
+        show(header, rows)
     else:
         write_csv(out, header, rows)
-        _say(f"Wrote {len(rows):,} recommendations to {out}")
+        say(f"Wrote {len(rows):,} recommendations to {out}")
 
 
 def inspect(
@@ -193,24 +193,16 @@ def inspect(
     from kinlearn import offline
 
     found = offline.inspect(_load(model))
-    _say(str(found))
-    _show(
-        f"The features that matter most, of {len(found.features):,}. Effects are reward per unit.",
-        ["Feature", "Shared effect", "Spread over tasks"],
-        found.features[:top],
-    )
-    _show(
-        "Tasks differ mostly along these directions. Weights are for features of one size.",
-        ["Direction", "Largest weights"],
-        [
-            (
-                place,
-                ", ".join(f"{weight:+.2f} {name}" for name, weight in list(weights.items())[:4]),
-            )
-            for place, weights in enumerate(found.directions, 1)
-        ],
-    )
-    _show("The tasks that fit the family worst.", ["Task", "Rows", "Misfit"], found.tasks[:top])
+    say(str(found))
+    caption = f"The features that matter most, of {len(found.features):,}, in reward per unit."
+    show(["Feature", "Shared effect", "Spread over tasks"], found.features[:top], caption)
+    directions = [
+        (place, ", ".join(f"{weight:+.2f} {name}" for name, weight in list(weights.items())[:4]))
+        for place, weights in enumerate(found.directions, 1)
+    ]
+    caption = "Tasks differ mostly along these directions. Weights are for features of one size."
+    show(["Direction", "Largest weights"], directions, caption)
+    show(["Task", "Rows", "Misfit"], found.tasks[:top], "The tasks that fit the family worst.")
 
 
 def _log(
@@ -251,28 +243,3 @@ def _check_not_input(out: Path | None, inputs: Iterable[str | Path | None]) -> N
 
     if out and any(Path(path).resolve() == out.resolve() for path in inputs if path):
         raise InputError(f"--out would overwrite {out}, which is an input; name another file")
-
-
-def _printable(text: str) -> str:
-    """Users' text with nothing in it that a terminal would obey or could not show."""
-    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
-
-
-def _say(*lines: str) -> None:
-    for line in lines:
-        typer.echo(_printable(line))
-
-
-def _show(caption: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Aligned columns that are never wrapped or cut, so that ids can be copied and searched."""
-    if not rows:
-        return
-    cells = [
-        [f"{cell:.4g}" if isinstance(cell, float) else _printable(str(cell)) for cell in row]
-        for row in (header, *rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    typer.echo("\n".join(["", caption, *lines] if caption else lines))

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from kinlearn.cli import experiments, logs
+from kinlearn.cli.terminal import say
 from kinlearn.inputs import InputError
 
 app = typer.Typer(
@@ -58,5 +59,5 @@ def main(arguments: list[str] | None = None) -> None:
         message = str(error)
         if isinstance(error, OSError) and error.filename and error.strerror:
             message = f"{error.filename}: {error.strerror}"
-        typer.echo(f"Error: {' '.join(message.splitlines())}", err=True)
+        say(f"Error: {' '.join(message.splitlines())}", err=True)
         sys.exit(1)
