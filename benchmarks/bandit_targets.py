@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
+from kinlearn import intervals
 from kinlearn.experiments import Experiment, Results, Study, run
 from kinlearn.experiments.compare.comparison import ALONE, POOLED, UNIFORM, tuned_baselines
 from kinlearn.experiments.compare.reward_tables import RewardTable, oboe_table, read_reward_table
-from kinlearn.experiments.engine import statistics
 from kinlearn.experiments.engine.results import settings_text
-from kinlearn.experiments.engine.statistics import Interval
+from kinlearn.intervals import Interval
 
 DEFAULT, MTLR = "default", "MTLR-OFUL"
 LEARNERS = {DEFAULT: "Bandit", MTLR: {"use": "MTLROFUL", "rank": 3}, UNIFORM: "Uniform"}
@@ -46,7 +46,7 @@ class Target:
         if rival.tuned:
             edges = "".join(f"; {name} at the grid's end" for name in reference.at_edge(rival))
             about += f" ({settings_text(rival.tuned)}{edges})"
-        return statistics.ratio(regret, rival.totals), about
+        return intervals.ratio(regret, rival.totals), about
 
 
 TARGETS = [
@@ -167,7 +167,7 @@ def main() -> int:
         ratio, about = target.ratio(results)
         met = target.low <= ratio.value <= target.high
         missed += not met
-        regret = statistics.rounded(results[target.study].score(target.learner).regret.value)
+        regret = intervals.rounded(results[target.study].score(target.learner).regret.value)
         limit = f"{target.low:.2f} to {target.high:.2f}" if target.low else f"{target.high:.2f}"
         cells = target.study, target.learner, regret, f"{ratio:.3f}", limit, "yes" if met else "NO"
         print("|", " | ".join((*cells, about)), "|")

@@ -18,7 +18,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kinlearn import envs
-from kinlearn.experiments.engine.statistics import mean, ratio
+from kinlearn.intervals import mean, ratio
 from kinlearn.rl import UCBVI, BUCMatrixRL, FixedPolicy, PosteriorSampling, UCMatrixRL
 
 EPISODES = 300

@@ -73,7 +73,7 @@ def rounds(seeds):
 
 def peers(seeds):
     """Every bandit on the same draws."""
-    from kinlearn.experiments.engine import statistics
+    from kinlearn import intervals
 
     header("Bandit", "Regret", "Decisions a second", "Peak memory")
     regret, speed = {}, {}
@@ -82,10 +82,10 @@ def peers(seeds):
         regret[name] = [run["regret"] for run in runs]
         speed[name] = median(run["speed"] for run in runs)
         memory = f"{max(run['megabytes'] for run in runs):,.0f} MB"
-        row(name, f"{statistics.mean(regret[name])}", f"{speed[name]:,.0f}", memory)
+        row(name, f"{intervals.mean(regret[name])}", f"{speed[name]:,.0f}", memory)
     fastest = max((name for name in BANDITS if "kinlearn" not in name), key=speed.get)
     batched, single = speed["kinlearn"], speed["kinlearn, one request at a time"]
-    ratio = statistics.ratio(regret["kinlearn"], regret["Vowpal Wabbit"])
+    ratio = intervals.ratio(regret["kinlearn"], regret["Vowpal Wabbit"])
     yield "Regret over Vowpal Wabbit's", f"{ratio:.2f}", "at most 0.7", _met(ratio.value <= 0.7)
     yield at_least("Decisions a second over Vowpal Wabbit's", batched / speed["Vowpal Wabbit"], 25)
     yield at_least(f"The same over the fastest peer's, {fastest}", batched / speed[fastest], 3)

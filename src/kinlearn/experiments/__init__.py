@@ -2,6 +2,6 @@
 
 from kinlearn.experiments.engine.config import Experiment, Study
 from kinlearn.experiments.engine.results import Results
-from kinlearn.experiments.engine.runner import run
+from kinlearn.experiments.runner import run
 
 __all__ = ["Experiment", "Results", "Study", "run"]

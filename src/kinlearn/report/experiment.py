@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kinlearn.experiments.engine.results import Results, StudyResults, settings_text
-from kinlearn.experiments.engine.statistics import rounded
+from kinlearn.intervals import rounded
 from kinlearn.report.page import Block, Figure, Notice, Section, Table, write_page
 from kinlearn.report.portrait import inferred_table, shared_weights
 from kinlearn.report.regret import regret_figure, regret_table, short_name

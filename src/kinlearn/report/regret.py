@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from kinlearn.experiments.engine.results import Score, StudyResults, is_number, settings_text
-from kinlearn.experiments.engine.statistics import half_width
+from kinlearn.intervals import quantile, standard_error
 from kinlearn.report.page import Figure, Table
 from kinlearn.report.style import COLOURS, DASHES, GREY, MARKERS, new_figure
 
@@ -69,7 +69,7 @@ def _curve_figure(study: StudyResults) -> matplotlib.figure.Figure:
 
 
 def _band(axes: Axes, steps: Any, curves: Any, look: dict[str, Any]) -> None:
-    centre, half = curves.mean(axis=0), half_width(curves)
+    centre, half = curves.mean(axis=0), quantile(len(curves) - 1) * standard_error(curves)
     look["marker"] = "o" if len(steps) == 1 else ""
     axes.plot(steps, centre, **look)
     axes.fill_between(steps, centre - half, centre + half, color=look["color"], alpha=0.18, lw=0)

@@ -28,6 +28,8 @@ class HypercubeMDPs(MDPFamily):
             ask for d and H of at least 10. It leaves out the misspecification.
     """
 
+    norm_bound = 4.0  # the appendix's D
+
     def __init__(
         self,
         *,

@@ -26,7 +26,7 @@ class Folder:
     def read_manifest(self) -> dict[str, Any]:
         file = self.path / MANIFEST
         if not file.is_file():
-            raise InputError(f"{self.path} holds no {MANIFEST}; name the --out folder of a run")
+            raise InputError(f"{self.path} holds no {MANIFEST}; name the folder that a run wrote")
         manifest = _read(file)
         if manifest is None or not {"format", "kinlearn", "studies"} <= manifest.keys():
             raise InputError(f"{file} is damaged or not kinlearn's; move it, or use another folder")

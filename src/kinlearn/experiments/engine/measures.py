@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from kinlearn.envs import HypercubeMDPs
 from kinlearn.experiments.engine.play import is_bandit
-from kinlearn.theory.mtlr import oful_upper_bound
+from kinlearn.theory.mtlr import lsvi_upper_bound, oful_upper_bound
 
 __all__ = ["coverage", "lower_bound", "upper_bound"]
 
@@ -26,14 +27,16 @@ def lower_bound(problem: Any) -> dict[str, float]:
 
 
 def upper_bound(problem: Any) -> dict[str, float]:
-    """What Theorems 1 and 2 of Hu et al. promise for MTLR-OFUL with its theory radius."""
-    if not (is_bandit(problem) and hasattr(problem, "rank")):
+    """What Theorems 1, 2 and 4 of Hu et al. promise for their learners with the theory radius."""
+    if not hasattr(problem, "rank"):
         return {}
-    bound = oful_upper_bound(
-        tasks=problem.n_tasks,
-        dimension=problem.dimension,
-        rank=problem.rank,
-        rounds=problem.rounds,
-        misspecification=getattr(problem, "misspecification", 0.0),
-    )
+    sizes = {"tasks": problem.n_tasks, "rank": problem.rank}
+    if is_bandit(problem):
+        sizes |= {"dimension": problem.dimension, "rounds": problem.rounds}
+        zeta = getattr(problem, "misspecification", 0.0)
+        return {"upper_bound": oful_upper_bound(**sizes, misspecification=zeta)}
+    if not isinstance(problem, HypercubeMDPs):
+        return {}
+    sizes |= {"dimension": problem.features.shape[2], "episodes": problem.n_episodes}
+    bound = lsvi_upper_bound(**sizes, horizon=problem.horizon, norm_bound=problem.norm_bound)
     return {"upper_bound": bound}

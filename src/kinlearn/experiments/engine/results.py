@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from kinlearn.experiments.engine import statistics
+from kinlearn import intervals
 from kinlearn.experiments.engine.config import unknown
 from kinlearn.experiments.engine.folder import Folder
-from kinlearn.experiments.engine.statistics import Interval
 from kinlearn.inputs import Floats, InputError
+from kinlearn.intervals import Interval
 from kinlearn.storage.atomic import FilePath
 from kinlearn.tables import write_csv
 
@@ -37,15 +37,15 @@ class Score:
 
     @property
     def regret(self) -> Interval:
-        return statistics.mean(self.totals)
+        return intervals.mean(self.totals)
 
     def over(self, other: "Score") -> Interval:
         """This regret divided by `other`'s, paired over seeds."""
-        return statistics.ratio(self.totals, other.totals)
+        return intervals.ratio(self.totals, other.totals)
 
     def measure(self, name: str) -> Interval:
         values = [record["measures"].get(name) for record in self.finished]
-        return statistics.mean([np.nan if value is None else value for value in values])
+        return intervals.mean([np.nan if value is None else value for value in values])
 
     @property
     def measure_names(self) -> list[str]:
@@ -100,8 +100,8 @@ class StudyResults:
         scores = self.series(learner)
         sizes = [value for score in scores for value in score.point.values()]
         if len(self.sweep) != 1 or not all(is_number(size) and size > 0 for size in sizes):
-            return statistics.mean([])
-        return statistics.exponent(sizes, [score.totals for score in scores])
+            return intervals.mean([])
+        return intervals.exponent(sizes, [score.totals for score in scores])
 
     def at_edge(self, score: Score) -> list[str]:
         """The tuned options whose best value is an end of the grid, so that a wider one may win."""

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from joblib.externals.loky import ProcessPoolExecutor
 
 from kinlearn.cluster import connect
-from kinlearn.experiments.engine.grid import Run
+from kinlearn.experiments.engine.single_run import Run
 from kinlearn.inputs import InputError
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP", "NUMBA")}

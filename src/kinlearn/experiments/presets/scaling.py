@@ -2,8 +2,8 @@
 
 from math import sqrt
 
+from kinlearn import intervals
 from kinlearn.envs import LinearBandits
-from kinlearn.experiments.engine import statistics
 from kinlearn.experiments.engine.config import Study
 from kinlearn.experiments.engine.results import Results, StudyResults
 from kinlearn.experiments.presets.common import ALONE, MTLR, UNIFORM, listing, lone_linucb
@@ -59,7 +59,7 @@ def answer(results: Results) -> list[str]:
         f"{results[key].exponent(MTLR):.2f} in {symbol}" for key, (symbol, _) in SWEEPS.items()
     )
     promised = listing(
-        f"{statistics.exponent(sizes, [[_rate(**BASE | {key: n})] for n in sizes]):.2f}"
+        f"{intervals.exponent(sizes, [[_rate(**BASE | {key: n})] for n in sizes]):.2f}"
         for key, (_, sizes) in SWEEPS.items()
     )
     by_dimension = results["dimension"]

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,6 @@ from kinlearn.experiments.compare.comparison import ALONE, DEFAULT, POOLED, UNIF
 from kinlearn.experiments.compare.reward_tables import RewardTable, read_reward_table
 from kinlearn.inputs import InputError
 
-CONFIG = Path(__file__).parent / "format1/config.toml"
 REWARDS = "task,action,reward\n007,a,1\n007,b,2\n7,b,4\n7,c,5\nNA,c,6\nNA,a,\n"
 ACTIONS = "action,f_size,weight,colour\nc,3,30,red\nb,2,20,blue\nunused,9,90,pink\na,1,10,red\n"
 
@@ -107,54 +104,3 @@ def test_compare_copes_with_one_task_and_two_actions():
     Path("tiny.csv").write_text("task,action,reward\nonly,a,0\nonly,b,1\n")
     assert kinlearn("compare", "tiny.csv", "--seeds", 1, "--workers", 1) == 0
     assert set(pd.read_csv("results/compare/summary.csv").regret) <= {0, 1}
-
-
-def test_run_and_then_report(capsys):
-    assert kinlearn("run", CONFIG, "--out", "out", "--workers", 1) == 0
-    assert "uniform" in capsys.readouterr().out
-    drawn = {name: Path("out", name).read_bytes() for name in ("summary.csv", "report.html")}
-    for name in drawn:
-        Path("out", name).unlink()
-    assert kinlearn("report", "out") == 0
-    assert {name: Path("out", name).read_bytes() for name in drawn} == drawn
-
-
-def test_a_failed_run_makes_the_status_non_zero(capsys):
-    text = 'learners.bad = { use = "LinUCB", ridge = -1 }\n' + CONFIG.read_text()
-    Path("mine.toml").write_text(text, encoding="utf-8-sig")
-    assert kinlearn("run", "mine.toml", "--out", "out", "--workers", 1) == 1
-    assert "ridge must be" in capsys.readouterr().err
-    assert pd.read_csv("out/summary.csv").groupby("learner").seeds.sum().tolist() == [0, 4]
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        ("run scalling --out out", "did you mean 'scaling'"),
-        ("run absent.toml --out out", "no file absent.toml"),
-        ("run broken.toml --out out", "line 1"),
-        ("run typo.toml --out out", "learners.LinUCB: unknown key 'rigde'; did you mean 'ridge'"),
-        ("run quick --out typo.toml", "is a file"),
-        ("run quick --out typo.toml/out", "Not a directory"),
-        ("report .", "holds no experiment.json"),
-        ("compare absent.csv", "no such file"),
-        ("compare flat.csv", "nothing to learn"),
-        ("compare flat.csv --rounds 3", "rounds must be a whole number from 1 to 2"),
-    ],
-)
-def test_a_mistake_gets_one_line(capsys, arguments, cause):
-    Path("broken.toml").write_text("seeds = = 3")
-    Path("typo.toml").write_text('problem = "oboe"\nlearners.LinUCB.rigde = 2')
-    Path("flat.csv").write_text("task,action,reward\n1,a,5\n1,b,5\n")
-    assert kinlearn(*arguments.split()) == 1
-    (line,) = capsys.readouterr().err.splitlines()
-    assert cause in line
-
-
-def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "kinlearn", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "demo" in done.stdout
-    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "typer" in loaded
-    assert not loaded & {"numba", "matplotlib", "duckdb", "pydantic", "scipy"}

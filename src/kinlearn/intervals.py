@@ -1,17 +1,19 @@
-"""95% intervals over seeds. A seed that is NaN in any argument is left out of all."""
+"""95% intervals, for experiments, logs and the service alike.
+
+A sample that is NaN in any argument is left out of all of them.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from kinlearn.inputs import Floats
 
 
 class Interval(NamedTuple):
-    """An estimate and its 95% interval, which is NaN if there was only one seed."""
+    """An estimate and its 95% interval, whose ends are NaN if there was only one sample."""
 
     value: float
     low: float
@@ -34,30 +36,45 @@ def rounded(number: float, like: float | None = None) -> str:
     return f"{number:,.{max(0, 2 - math.floor(math.log10(size or 1)))}f}"
 
 
-def half_width(samples: Floats) -> Floats:
-    """Half the length of Student's interval for the mean along the first axis."""
-    count = len(samples)
-    if count < 2:
+def quantile(freedom: float = math.inf) -> float:
+    """The standard errors on each side of an interval: Student's, or 1.96 with endless data."""
+    from scipy.special import stdtrit  # SciPy takes a while to load
+
+    return float(stdtrit(freedom, 0.975))
+
+
+def around(value: float, error: float, freedom: float = math.inf) -> Interval:
+    """The interval of a `value` whose standard `error` has these degrees of `freedom`."""
+    margin = quantile(freedom) * float(error)
+    return Interval(float(value), float(value - margin), float(value + margin))
+
+
+def standard_error(samples: Floats) -> Floats:
+    """That of the mean along the first axis."""
+    if len(samples) < 2:
         return np.full(samples.shape[1:], np.nan)
-    return np.asarray(stdtrit(count - 1, 0.975) * samples.std(axis=0, ddof=1) / math.sqrt(count))
+    return np.asarray(samples.std(axis=0, ddof=1) / math.sqrt(len(samples)))
 
 
 def mean(values: ArrayLike) -> Interval:
+    """Student's interval for the mean of independent `values`."""
     (samples,) = _complete([values])
-    return _around(samples.mean() if len(samples) else math.nan, half_width(samples))
+    centre = samples.mean() if len(samples) else math.nan
+    return around(centre, float(standard_error(samples)), len(samples) - 1)
 
 
 def ratio(values: ArrayLike, baseline: ArrayLike) -> Interval:
-    """r = mean(y) / mean(x) for paired seeds. By the delta method its error is y - r x's."""
+    """r = mean(y) / mean(x) for paired samples. By the delta method its error is y - r x's."""
     above, below = _complete([values, baseline])
     if not below.sum():
-        return _around(math.nan, math.nan)
+        return mean([])
     estimate = above.mean() / below.mean()
-    return _around(estimate, half_width(above - estimate * below) / abs(below.mean()))
+    error = standard_error(above - estimate * below) / abs(below.mean())
+    return around(estimate, float(error), len(below) - 1)
 
 
 def exponent(sizes: ArrayLike, values: ArrayLike) -> Interval:
-    """The slope of log `values` (sizes, seeds) on log `sizes`: fitted for each seed, averaged."""
+    """The slope of log `values` (sizes, samples) on log `sizes`: the mean of each sample's."""
     table = _complete(values)
     table = table[:, (table > 0).all(axis=0)]
     logs = np.log(np.asarray(sizes, dtype=np.float64))
@@ -68,7 +85,3 @@ def exponent(sizes: ArrayLike, values: ArrayLike) -> Interval:
 def _complete(rows: object) -> Floats:
     table = np.asarray(rows, dtype=np.float64)
     return np.asarray(table[:, ~np.isnan(table).any(axis=0)])
-
-
-def _around(centre: float, half: Floats | float) -> Interval:
-    return Interval(float(centre), float(centre - half), float(centre + half))

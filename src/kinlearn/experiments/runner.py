@@ -11,8 +11,9 @@ from rich.console import Console
 
 from kinlearn.experiments.engine.config import Experiment, Study, from_mapping, read_toml, unknown
 from kinlearn.experiments.engine.folder import Folder
-from kinlearn.experiments.engine.grid import RELEASE, Cell, Run, cells, plain
 from kinlearn.experiments.engine.results import Results, settings_text
+from kinlearn.experiments.engine.single_run import RELEASE, Run, plain
+from kinlearn.experiments.engine.sweep import Cell, cells
 from kinlearn.experiments.engine.workers import Failure, Finished, here, in_processes, on_cluster
 from kinlearn.experiments.presets import PRESETS, preset
 from kinlearn.inputs import InputError, whole

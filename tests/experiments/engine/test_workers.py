@@ -12,7 +12,7 @@ from experiments.toys import Gradient, config
 import kinlearn
 from kinlearn.experiments import Results, run
 
-TESTS = str(Path(__file__).parents[1])
+TESTS = str(Path(__file__).parents[2])
 
 
 @pytest.fixture(autouse=True)

@@ -11,10 +11,10 @@ from kinlearn.cli.main import app
 from kinlearn.experiments import run
 from kinlearn.experiments.engine import parts
 from kinlearn.experiments.engine.config import from_mapping
-from kinlearn.experiments.engine.grid import cells
+from kinlearn.experiments.engine.sweep import cells
 from kinlearn.experiments.presets import PRESETS, preset, transfer
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 
 
 @pytest.mark.parametrize("name", PRESETS)

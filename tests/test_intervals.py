@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kinlearn.experiments.engine.statistics import Interval, exponent, mean, ratio
+from kinlearn.intervals import Interval, exponent, mean, ratio
 
 
 def test_the_mean_has_students_interval():
