@@ -12,6 +12,7 @@ from kinlearn.linear.beliefs.base import Belief
 from kinlearn.linear.prior import Prior, Shared
 from kinlearn.linear.statistics import Statistics
 from kinlearn.sharing.base import Sharing
+from kinlearn.sharing.schedule import RefitSchedule
 
 
 class Model:
@@ -25,8 +26,7 @@ class Model:
         self.dimension = 0
         self._entropy = entropy
         self._refits = 0
-        self._fitted_rows = 0.0
-        self._new_rows = 0.0
+        self._schedule = RefitSchedule()
 
     def side_stream(self) -> np.random.Generator:
         """Random numbers that do not disturb those of the decisions."""
@@ -53,16 +53,11 @@ class Model:
 
     def update(self, rows: Ints, features: Floats, rewards: Floats, keep: float) -> None:
         self.belief.update(rows, features, rewards, keep)
-        self._new_rows += len(rows)
+        self._schedule.new += len(rows)
 
     def refit_due(self) -> bool:
         growth = self.sharing._refit_growth()
-        if growth is None or self._new_rows == 0:
-            return False
-        prior = self.belief.prior
-        # Fewer rows than features would hardly move a fit.
-        base = self._fitted_rows + (0 if prior.tentative else self.dimension)
-        return self._new_rows >= growth * (1 + prior.settled) * base
+        return self.dimension > 0 and self._schedule.due(growth, self.belief.prior)
 
     def begin_refit(self, afresh: bool) -> Callable[[], Prior] | None:
         """Copy what a refit needs, and return the slow part, which touches nothing else."""
@@ -72,7 +67,7 @@ class Model:
         if afresh:
             self._refits, previous = 0, self.sharing._initial(self.dimension)
         rng = self.side_stream()
-        self._fitted_rows, self._new_rows = float(statistics.counts.sum()), 0.0
+        self._schedule.restart(float(statistics.counts.sum()))
         self._refits += 1
         rows = np.flatnonzero(statistics.counts)
         if len(rows) == 0:
@@ -92,7 +87,7 @@ class Model:
         rows = self.admit(other.index.ids, other.dimension, "other")
         self.belief.statistics.merge(rows, other.belief.statistics)
         self.belief.adopt(self.belief.prior)
-        self._new_rows += float(other.belief.statistics.counts.sum())
+        self._schedule.new += float(other.belief.statistics.counts.sum())
 
     def remove(self, ids: list[TaskId]) -> Ints:
         """Drop these tasks and all that was fitted with them. Returns each old row's new one."""
@@ -143,8 +138,8 @@ class Model:
             "tasks": list(self.index.ids),
             "entropy": self._entropy,
             "refits": self._refits,
-            "fitted_rows": self._fitted_rows,
-            "new_rows": self._new_rows,
+            "fitted_rows": self._schedule.fitted,
+            "new_rows": self._schedule.new,
         }
         if self.dimension:
             snapshot["statistics"] = self.belief.statistics.snapshot()
@@ -156,7 +151,7 @@ class Model:
     def from_snapshot(cls, snapshot: dict[str, Any], sharing: Sharing) -> Self:
         model = cls(sharing, snapshot["entropy"])
         model._refits = snapshot["refits"]
-        model._fitted_rows, model._new_rows = snapshot["fitted_rows"], snapshot["new_rows"]
+        model._schedule = RefitSchedule(snapshot["fitted_rows"], snapshot["new_rows"])
         if "statistics" in snapshot:
             model.index = TaskIndex(snapshot["tasks"])
             statistics = Statistics.from_snapshot(snapshot["statistics"], len(model.index))

@@ -4,6 +4,8 @@ Minimise sum_i theta_i' V_i theta_i - 2 b_i' theta_i over theta_i = B w_i with |
 `gram` holds V_i as (M, d, d), `moment` holds b_i as (M, d), and `basis` is an orthonormal B.
 """
 
+import math
+
 import numpy as np
 
 from kinlearn.inputs import Floats
@@ -59,6 +61,17 @@ def best_basis(
     return np.asarray(np.linalg.qr(solution.reshape(rank, size).T).Q, order="C")
 
 
+def best_fit(
+    gram: Floats, moment: Floats, basis: Floats, bound: float, steps: int, restart: bool = True
+) -> tuple[Floats, Floats]:
+    """`alternate` from `basis` and, on a `restart`, also from the tasks' own fits; the better."""
+    starts = [basis]
+    if restart and moment.any():
+        starts.append(spectral_basis(gram, moment, basis.shape[1]))
+    fits = [alternate(gram, moment, start, bound, steps) for start in starts]
+    return min(fits, key=lambda fit: loss(gram, moment, fit[1]))
+
+
 def alternate(
     gram: Floats, moment: Floats, basis: Floats, bound: float, steps: int
 ) -> tuple[Floats, Floats]:
@@ -84,6 +97,11 @@ def _within_bound(curvatures: Floats, solutions: Floats, bound: float) -> Floats
     multipliers = np.zeros(len(solutions))
     for i in range(len(solutions)):
         flat = 1e-12 * curvatures[i, -1] + 1e-100
+        # With fewer rows than the rank, b is rounding along a flat direction: leave that at zero.
+        rounding = 1e-12 * math.sqrt(np.vdot(solutions[i], solutions[i]))
+        for j in range(solutions.shape[1]):
+            if curvatures[i, j] < flat and abs(solutions[i, j]) < rounding:
+                solutions[i, j] = 0.0
         for _ in range(50):
             squares = slope = 0.0
             for j in range(solutions.shape[1]):

@@ -39,13 +39,6 @@ class Moments:
         gram, cross, squares, counts = (part.sum(axis=0, keepdims=True) for part in parts)
         return Moments(gram, cross, squares, counts)
 
-    def ridge_fit(self, ridge: float, centre: Floats | None = None) -> Floats:
-        """Each task's argmin |Y - X W|^2 + ridge |W - centre|^2, as (M, d, o)."""
-        pulled = self.cross if centre is None else self.cross + ridge * centre
-        if self.diagonal:
-            return pulled / (self.gram + ridge)[:, :, None]
-        return np.asarray(np.linalg.solve(with_ridge(self.gram, ridge), pulled), dtype=np.float64)
-
     def slopes(self, level: bool) -> "Moments":
         """Without the leading constant feature; if `level`, measured from each task's means."""
         gram, cross, squares = self.gram[:, 1:, 1:], self.cross[:, 1:], self.squares

@@ -1,6 +1,6 @@
 """What a sharing rule hands to every task: a prior over its level and coefficients."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,13 @@ from kinlearn.kernels.triangular import pack
 
 KNOWN_NOISE = 1e18  # degrees of freedom that no amount of data outweighs
 PINNED, FREE = 1e100, 1e-6  # roots of the precision of a level held at zero, or left to the data
+
+# The keys of the model file. A new field is stored only if it is added here, with a migration.
+_STORED_SHARED = "mean", "basis", "strengths", "stray_std", "noise_std", "feature_scale"
+_STORED = (
+    *("mean", "roots", "log_weights", "noise_dof", "alone", "trend", "usual_spread"),
+    *("tentative", "settled", "details"),
+)
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -66,7 +73,7 @@ class Prior:
     Component c has precision roots[c]' roots[c] / noise variance, and the first is the usual one.
     Each task scales noise and prior together by a factor of its own, which is inverse-gamma with
     `noise_dof` degrees of freedom. Its mean moves by trend (spread - 1), where spread is its
-    `relative_spread` to `usual_spread`. `alone` is the root of a far wider component, for bandits.
+    `relative_spread` to `usual_spread`. `alone` is the root of a far wider component.
     """
 
     mean: Floats
@@ -125,8 +132,11 @@ class Prior:
         return self.roots @ (np.zeros_like(self.mean) if self.trend is None else self.trend)
 
     def snapshot(self) -> dict[str, Any]:
-        return asdict(self)
+        shared = {key: getattr(self.shared, key) for key in _STORED_SHARED}
+        return {"shared": shared} | {key: getattr(self, key) for key in _STORED}
 
     @classmethod
     def from_snapshot(cls, snapshot: dict[str, Any]) -> Self:
-        return cls(**{**snapshot, "shared": Shared(**snapshot["shared"])})
+        shared = Shared(**{key: snapshot["shared"][key] for key in _STORED_SHARED})
+        snapshot = {"alone": None} | snapshot  # some files of format 1 lack it
+        return cls(shared=shared, **{key: snapshot[key] for key in _STORED})

@@ -4,30 +4,76 @@ Equation numbers are those of Müller and Pacchiano, "Meta Learning MDPs with Li
 Models". V_g and B_g are task g's Gram matrix and cross moment, and a centre is (d, outputs).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from kinlearn.inputs import Floats
-from kinlearn.linear.moments import Moments
+from kinlearn.linear.moments import Moments, with_ridge
 
 RIDGE_RANGE = (1e-2, 1e5)
 
 
-def average_bias(moments: Moments, ridge: float, previous: Floats) -> Floats:
-    """Eq 13: the tasks' estimates, each weighted by its share of all rows.
+def bias_terms(
+    estimator: str | None, gram: Floats, cross: Floats, count: float | Floats, ridge: float
+) -> list[Floats]:
+    """A task's terms in the bias's precision, and in the two sides of its equation L W = R.
 
-    As printed, eq 13 needs the estimates that it is the bias of; they use `previous` instead.
+    They add over tasks, so a learner can swap one task's without touching the rest. `gram` is V_g
+    or its diagonal. All three arrays may have a first axis of tasks.
+
+    With K_g = (I + V_g / ridge)^-1, the precision is K_g V_g. Eq 14 ("ridge") has L = V_g and
+    R = B_g. Eq 13 ("average") has W on both sides, and holds if L = n_g K_g V_g, R = n_g K_g B_g.
     """
-    total = moments.counts.sum()
-    if total == 0:
-        return previous
-    return np.tensordot(moments.counts / total, moments.ridge_fit(ridge, previous), axes=1)
+    diagonal = gram.ndim < cross.ndim
+    kept = ridge / (gram + ridge) if diagonal else ridge * np.linalg.inv(with_ridge(gram, ridge))
+    precision = kept * gram if diagonal else kept @ gram
+    if estimator == "ridge":
+        return [precision, gram.copy(), cross.copy()]
+    weighted = (kept.T * count).T
+    return [precision, (precision.T * count).T, _times(weighted, cross)]
 
 
-def global_ridge_bias(moments: Moments, ridge: float, centre: Floats | None = None) -> Floats:
-    """Eq 14: one ridge regression on every task's rows, shrunk to `centre` (the paper's is 0)."""
-    return np.asarray(moments.pooled().ridge_fit(ridge, centre)[0])
+def solve_bias(totals: Sequence[Floats], pull: float) -> Floats:
+    """The W with (L + pull I) W = R, from the sums of all tasks' `bias_terms`."""
+    _, left, right = totals
+    if left.ndim == 1:
+        return right / (left + pull)[:, None]
+    return np.asarray(np.linalg.solve(with_ridge(left, pull), right), dtype=np.float64)
+
+
+def printed_bias(
+    estimator: str, totals: Sequence[Floats], rows: float, ridge: float, previous: Floats
+) -> Floats:
+    """The bias as the paper prints it, from the sums of the `bias_terms` of `rows` rows.
+
+    Eq 14 is one ridge regression on all rows. Eq 13 is the mean of the tasks' estimates, weighted
+    by their rows. It needs the estimates that it is the bias of; they use `previous` instead.
+    """
+    if estimator == "ridge":
+        return solve_bias(totals, ridge)
+    _, left, right = totals
+    return previous + (right - _times(left, previous)) / (ridge * (rows or 1.0))
+
+
+def average_bias(moments: Moments, ridge: float, previous: Floats) -> Floats:
+    """Eq 13 of all the tasks at once."""
+    totals = _totals("average", moments, ridge)
+    return printed_bias("average", totals, moments.counts.sum(), ridge, previous)
+
+
+def global_ridge_bias(moments: Moments, ridge: float) -> Floats:
+    """Eq 14 of all the tasks at once."""
+    return solve_bias(_totals("ridge", moments.pooled(), ridge), ridge)
+
+
+def _totals(estimator: str, moments: Moments, ridge: float) -> list[Floats]:
+    terms = bias_terms(estimator, moments.gram, moments.cross, moments.counts, ridge)
+    return [term.sum(axis=0) for term in terms]
+
+
+def _times(squares: Floats, weights: Floats) -> Floats:
+    return squares[..., None] * weights if squares.ndim < weights.ndim else squares @ weights
 
 
 def evidence_ridge(moments: Moments, centre: Floats, centre_ridge: float = 1.0) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 from kinlearn.inputs import Floats, InputError, number, positive, whole
 from kinlearn.linear.beliefs.base import Belief
 from kinlearn.linear.beliefs.low_rank import LowRankBelief
-from kinlearn.linear.low_rank import alternate, loss, spectral_basis
+from kinlearn.linear.low_rank import best_fit, loss
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import PINNED, Prior, Shared
+from kinlearn.linear.roots import precision_root
 from kinlearn.linear.statistics import Statistics
 from kinlearn.sharing.base import Sharing
 
@@ -64,9 +65,7 @@ class LowRank(Sharing):
         (tasks, dimension), rows = moment.shape, float(moments.gram[:, 0, 0].sum())
         squares = float(slopes.squares.sum())
         bound = self.norm_bound or self._norm_estimate(slopes)
-        starts = previous.details["basis"], spectral_basis(gram, moment, self.rank)
-        fits = [alternate(gram, moment, start, bound, steps=3) for start in starts]
-        basis, coefficients = min(fits, key=lambda fit: loss(gram, moment, fit[1]))
+        basis, coefficients = best_fit(gram, moment, previous.details["basis"], bound, steps=3)
         # The rewards' whole spread stands in for the noise until there are rows to spare.
         spare = max(rows - self.rank * (tasks + dimension - self.rank), 0.0)
         residual = max(squares + loss(gram, moment, coefficients), 0.0) if spare else 0.0
@@ -90,7 +89,7 @@ class LowRank(Sharing):
         # For learners that need a Gaussian: the covariance of `LowRankBelief` with no data.
         covariance = basis @ basis.T + min(self.rank / tasks, 1.0) * np.eye(dimension)
         root = np.diag(np.full(dimension + 1, PINNED))
-        root[1:, 1:] = np.linalg.cholesky(self.ridge * np.linalg.inv(covariance), upper=True)
+        root[1:, 1:] = precision_root(covariance / self.ridge)
         details = {"basis": basis, "norm_bound": bound, "ridge": self.ridge}
         return Prior(
             np.zeros(dimension + 1), root[None], shared, tentative=tentative, details=details

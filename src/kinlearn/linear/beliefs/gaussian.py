@@ -14,10 +14,9 @@ from kinlearn.kernels.jit import kernel
 from kinlearn.kernels.threads import in_parts
 from kinlearn.kernels.triangular import add_rows, merge_into
 from kinlearn.linear.beliefs.base import FactorBelief, Factors
+from kinlearn.linear.conditioning import choose, choose_again_at, log_likelihood, task_noise
 from kinlearn.linear.prior import Prior, relative_spread
 from kinlearn.linear.statistics import resized
-
-_DOUBT = 8.0  # in log odds
 
 
 class GaussianBelief(FactorBelief):
@@ -48,9 +47,9 @@ class GaussianBelief(FactorBelief):
     def prepare(self, rows: Ints) -> None:
         self._grow()
         if _any_stale(self._fresh_until, rows):
-            # The component that suits a task is chosen again as its data doubles.
-            growth = 2.0 if len(self._prior_factors) > 1 else np.inf
-            stale = _refresh(self._fresh_until, self.statistics.tallies, rows, growth)
+            stale = _refresh(self._fresh_until, self.statistics.tallies, rows)
+            if len(self._prior_factors) == 1:  # there is no choice to make again
+                self._fresh_until[stale] = np.inf
             self._build(stale, self._posteriors, stale)
 
     def _factors(self, rows: Ints) -> Factors:
@@ -105,12 +104,12 @@ def _any_stale(fresh_until: Floats, rows: Ints) -> bool:
 
 
 @kernel
-def _refresh(fresh_until: Floats, tallies: Floats, rows: Ints, growth: float) -> Ints:
+def _refresh(fresh_until: Floats, tallies: Floats, rows: Ints) -> Ints:
     """Mark the stale among `rows` as fresh, and return each of them once."""
     stale, count = np.empty_like(rows), 0
     for row in rows:
         if fresh_until[row] == 0:
-            fresh_until[row], stale[count] = growth * (tallies[row, 0] + 2), row
+            fresh_until[row], stale[count] = choose_again_at(tallies[row, 0]), row
             count += 1
     return stale[:count]
 
@@ -135,10 +134,9 @@ def _follow(
 def _noise(
     factors: Floats, places: Ints, tallies: Floats, rows: Ints, dof: float, variance: float
 ) -> Floats:
-    """Each task's residual variance, shrunk to the common one."""
     noise = np.empty(len(rows))
     for i, row in enumerate(rows):
-        noise[i] = (dof * variance + factors[places[i], -1] ** 2) / (dof + tallies[row, 0])
+        noise[i] = task_noise(factors[places[i], -1] ** 2, tallies[row, 0], variance, dof)
     return noise
 
 
@@ -166,19 +164,14 @@ def _condition(
     posteriors: Floats,
     places: Ints,
 ) -> None:
-    """Write each task's posterior under the prior component that best explains its data.
-
-    The components grow wider. A task that plays few arms cannot tell them apart, and under too
-    narrow a one it would never try the rest. So a wider one is favoured once the usual one has
-    been rejected, and as the task's rows, and with them its likely future, grow.
-    """
+    """Write each task's posterior under the hypothesis that it follows."""
     size = data.shape[1]
     side = int(math.sqrt(2 * size))
     trials, components = np.empty_like(priors), np.arange(len(priors))
     right_hand_side = np.empty(side, dtype=np.int64)
     for j in range(side):
         right_hand_side[j] = (j + 1) * side - j * (j + 1) // 2 - 1
-    offsets = np.empty(len(priors))
+    offsets, evidence = np.empty(len(priors)), np.empty(len(priors))
     for component in range(len(priors)):
         offsets[component] = log_weights[component] + _log_determinant(priors[component], side)
     for i, row in enumerate(rows):
@@ -192,11 +185,9 @@ def _condition(
             for j in range(side - 1):
                 trials[component, right_hand_side[j]] += excess * trend_shifts[component, j]
         merge_into(trials, components, data, np.full(len(priors), row), side)
-        best, favour = -np.inf, math.log1p((tallies[row, 0] / 100) ** 2)
         for component, trial in enumerate(trials):
-            misfit = (dof + tallies[row, 0]) / 2 * math.log1p(trial[-1] ** 2 / variance / dof)
-            evidence = offsets[component] - _log_determinant(trial, side) - misfit
-            if component == 0 or evidence + favour > best:
-                best, favour = evidence, favour + (_DOUBT if component else 0.0)
-                for k in range(size):
-                    posteriors[places[i], k] = trial[k]
+            fit = log_likelihood(trial[-1] ** 2, tallies[row, 0], variance, dof)
+            evidence[component] = offsets[component] - _log_determinant(trial, side) + fit
+        chosen = choose(evidence, tallies[row, 0])
+        for k in range(size):
+            posteriors[places[i], k] = trials[chosen, k]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlearn.inputs import Floats
+from kinlearn.linear.roots import inverse_root
 
 # One over the number of directions that the stray may lie in; zero if it favours none.
 _CONCENTRATIONS = np.array([0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1])
@@ -29,7 +30,7 @@ def missed_direction(residuals: Residuals) -> Floats | None:
     tasks, size = gradients.shape
     total = information.sum(axis=0)
     total += 1e-3 * np.diag(np.diag(total)) + 1e-9 * np.eye(size)
-    to_standard = np.linalg.inv(np.linalg.cholesky(total))
+    to_standard = inverse_root(total)
     standard = gradients @ to_standard.T
     # At their expected lengths, so that one large reward cannot pass for a direction.
     lengths = np.einsum("ijk,jk->i", information, to_standard.T @ to_standard)

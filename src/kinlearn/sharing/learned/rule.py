@@ -1,14 +1,14 @@
 """The default sharing rule: a prior that the tasks' data teach."""
 
 import math
-from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kinlearn.inputs import Floats
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import Prior, Shared, relative_spread
+from kinlearn.linear.roots import precision_root
 from kinlearn.sharing.base import Sharing
 from kinlearn.sharing.learned.compressed import Compressed, compress
 from kinlearn.sharing.learned.residuals import missed_direction, stray_shape
@@ -47,8 +47,8 @@ class LearnedPrior(Sharing):
         # A chain in other units is worse than none.
         if not last or not 0.25 < previous.usual_spread / scale[-1] < 4:
             start = Chain.start(size - 1, levels=products[:, 0, -1] / products[:, 0, 0])
-            last = {"chain": asdict(start), "rows": 0, "rank": 0}
-        chain = Chain(**deepcopy(last["chain"]))
+            last = {"chain": start.snapshot(), "rows": 0, "rank": 0}
+        chain = Chain.from_snapshot(last["chain"])
         # Rewards that mostly repeat one value, as clicks do, would make tasks without an event
         # look noiseless and outweigh the rest.
         spreads = None
@@ -73,7 +73,7 @@ class LearnedPrior(Sharing):
         prior, rank = _average(sampler, rounds + behind // 2, scale)
 
         settled = rows > 1.5 * size * tasks and rank == last["rank"] and not chain.strays_much()
-        details = {"chain": asdict(chain), "rows": rows, "rank": rank}
+        details = {"chain": chain.snapshot(), "rows": rows, "rank": rank}
         return replace(prior.shifted(origin), settled=settled, details=details)
 
 
@@ -128,11 +128,9 @@ def _average(sampler: Sampler, rounds: int, scale: Floats) -> tuple[Prior, int]:
     # Alone, a task may have any level, and may as well oppose the mean as follow it.
     mixture[2, 1:, 1:] += 4 * np.outer(means.mean(axis=0)[1:], means.mean(axis=0)[1:])
     mixture[2, 0, 0] += 1e4
-    # The inverse of an upper-triangular root of the covariance is one of the precision.
-    upper = np.linalg.cholesky(mixture[:, ::-1, ::-1] / noise)[:, ::-1, ::-1]
     feature_scale, reward_scale = np.append(1.0, scale[:-1]), scale[-1]
     mean = means.mean(axis=0) * reward_scale / feature_scale
-    roots = np.triu(np.linalg.inv(upper)) * feature_scale
+    roots = precision_root(mixture / noise) * feature_scale
     shared = Shared(
         mean=mean[1:],
         basis=basis,

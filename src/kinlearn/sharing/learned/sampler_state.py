@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,10 +13,16 @@ from kinlearn.inputs import Floats
 # The first rows of the loadings; the shared directions follow.
 LEVEL, MEAN, DIRECTIONS = 0, 1, 2
 
+# The keys of the model file.
+_STORED = (
+    *("loadings", "slopes", "level_variance", "level", "gain_variance"),
+    *("noise", "stray", "scale_dof", "outsider_share"),
+)
+
 
 @dataclass
 class Chain:
-    """The shared quantities, in standard units. These names are part of the model file."""
+    """The shared quantities, in standard units."""
 
     loadings: Floats  # (2 + k, d + 1): the constant feature's axis, the mean, then B's columns
     slopes: Floats  # of a task's level and gain, on the spread of its rewards
@@ -33,6 +40,13 @@ class Chain:
         loadings = np.zeros((DIRECTIONS, dimension + 1))
         loadings[LEVEL, 0] = 1
         return cls(loadings, np.zeros(DIRECTIONS), level_variance=max(float(levels.var()) - 2, 0.1))
+
+    def snapshot(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in _STORED}
+
+    @classmethod
+    def from_snapshot(cls, snapshot: dict[str, Any]) -> Self:
+        return cls(**{key: copy(snapshot[key]) for key in _STORED})
 
     def keep_directions(self, count: int) -> None:
         """Keep the strongest `count` columns of B, in order, adding empty ones if need be."""

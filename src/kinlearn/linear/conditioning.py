@@ -1,0 +1,49 @@
+"""Choosing, for one task, among the hypotheses of its prior.
+
+Every learner that conditions a task on a `Prior` scores the hypotheses and picks one here,
+whatever form it keeps the task's data in. These functions can be called from kernels.
+"""
+
+import math
+
+from kinlearn.inputs import Floats
+from kinlearn.kernels.jit import kernel
+
+_PATIENCE = 100.0  # the rows at which a wider hypothesis has doubled its odds
+_DOUBT = 8.0  # in log odds
+
+
+@kernel
+def log_likelihood(residual: float, count: float, variance: float, dof: float) -> float:
+    """Of `count` rows whose penalised sum of squares is `residual`, short of the determinants.
+
+    The task's noise is inverse-gamma about `variance`, with `dof` degrees of freedom.
+    """
+    return -(dof + count) / 2 * math.log1p(residual / variance / dof)
+
+
+@kernel
+def task_noise(residual: float, count: float, variance: float, dof: float) -> float:
+    """The task's residual variance, shrunk toward the common one."""
+    return (dof * variance + residual) / (dof + count)
+
+
+@kernel
+def choose(evidence: Floats, count: float) -> int:
+    """The hypothesis to follow, given each one's log posterior after `count` rows.
+
+    The hypotheses grow wider. A task that plays few arms cannot tell them apart, and under too
+    narrow a one it would never try the rest. So a wider one is favoured once the usual one has
+    been rejected, and as the task's rows, and with them its likely future, grow.
+    """
+    chosen, favour = 0, math.log1p((count / _PATIENCE) ** 2)
+    for hypothesis in range(1, len(evidence)):
+        if evidence[hypothesis] + favour > evidence[chosen]:
+            chosen, favour = hypothesis, favour + _DOUBT
+    return chosen
+
+
+@kernel
+def choose_again_at(count: float) -> float:
+    """The count of rows at which a choice made at `count` is stale: about twice that."""
+    return 2 * (count + 2)
