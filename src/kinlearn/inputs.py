@@ -1,6 +1,7 @@
 """Checks on what users pass in, and the index from their task ids to rows."""
 
 import math
+import zlib
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -52,6 +53,17 @@ def whole(name: str, value: object, low: int = 1, high: float = math.inf) -> int
         return int(value)
     bounds = f"from {low} to {high:,}" if math.isfinite(high) else f"of at least {low}"
     raise InputError(f"{name} must be a whole number {bounds}, not {value!r}")
+
+
+def random_stream(seed: int | np.random.SeedSequence | None, purpose: str) -> np.random.Generator:
+    """Random numbers that are independent of `default_rng(seed)`, and of every other `purpose`.
+
+    Users give the same seed to their simulator, to a learner and to its evaluation.
+    """
+    if not isinstance(seed, np.random.SeedSequence):
+        seed = np.random.SeedSequence(None if seed is None else whole("seed", seed, low=0))
+    key = (*seed.spawn_key, zlib.crc32(f"kinlearn {purpose}".encode()))
+    return np.random.default_rng(np.random.SeedSequence(seed.entropy, spawn_key=key))
 
 
 def floats(name: str, values: object) -> Floats:

@@ -1,15 +1,21 @@
 """Opening a saved learner of any kind."""
 
 from collections.abc import Callable
-from typing import Any
+from importlib import import_module
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO, cast
 
-from kinlearn import bandits, rl
 from kinlearn.inputs import InputError
 from kinlearn.storage.archive import read_archive
 from kinlearn.storage.atomic import FilePath
+from kinlearn.storage.migrations import migrate
 from kinlearn.storage.saveable import Saveable
 
 __all__ = ["load"]
+
+# The packages whose `__all__` holds the learners that a file can name.
+_HOMES = ("bandits", "rl")
 
 
 def load(path: FilePath, features: Callable[..., Any] | None = None) -> Any:
@@ -17,14 +23,35 @@ def load(path: FilePath, features: Callable[..., Any] | None = None) -> Any:
 
     A feature function is not saved: pass it again as `features`.
     """
-    tree = read_archive(path)
-    public = {name: getattr(home, name) for home in (bandits, rl) for name in home.__all__}
-    kind = public.get(str(tree.get("kind")))
-    if not (isinstance(kind, type) and issubclass(kind, Saveable)):
-        raise InputError(f"cannot load {path}: it holds no learner that this release knows")
     try:
-        return kind._from_snapshot(tree["learner"], features)
+        with Path(path).open("rb") as file:
+            return _read(file, features)
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot load {path}: {str(error.strerror).lower()}") from None
     except InputError as error:
-        raise InputError(f"cannot load {path}: {error}") from None
+        raise InputError(f"cannot load {path}: {error}") from error.__cause__
+
+
+def from_bytes(data: bytes) -> Any:
+    """The learner whose `_to_bytes` gave `data`."""
+    return _read(BytesIO(data), None)
+
+
+def _read(file: BinaryIO, features: Callable[..., Any] | None) -> Any:
+    tree, version = read_archive(file)
+    kind = _learner_class(str(tree.get("kind")))
+    try:
+        migrate(tree["kind"], tree["learner"], version)
+        return kind._from_snapshot(tree["learner"], features)
+    except InputError:
+        raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"cannot load {path}: its contents are damaged ({error!r})") from error
+        raise InputError(f"its contents are damaged ({error!r})") from error
+
+
+def _learner_class(name: str) -> type[Saveable]:
+    for home in _HOMES:
+        package = import_module(f"kinlearn.{home}")
+        if name in package.__all__ and Saveable in getattr(vars(package)[name], "__mro__", ()):
+            return cast(type[Saveable], vars(package)[name])
+    raise InputError("it holds no learner that this release knows")

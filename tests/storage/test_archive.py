@@ -14,14 +14,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
+import kinlearn as kl
 from kinlearn.inputs import InputError
-from kinlearn.storage.archive import read_archive, write_archive
+from kinlearn.storage import archive as storage
+from kinlearn.storage.atomic import atomic_write
 
 TREE = {
     "name": "é",
     "big": 2**127 + 1,
     "parts": [{"gram": np.arange(6.0).reshape(2, 3)}, -math.inf],
 }
+
+
+def write_archive(path, tree):
+    with atomic_write(path) as file:
+        storage.write_archive(file, tree)
+
+
+def read_archive(path):
+    return storage.read_archive(io.BytesIO(path.read_bytes()))[0]
 
 
 def same(left, right):
@@ -90,9 +101,11 @@ def test_every_cut_and_every_flipped_bit_is_refused(path):
         for bit in range(8)
     ]
     for damaged in cuts + flips:
-        path.write_bytes(damaged)
-        with pytest.raises(InputError, match=r"cannot load .*model: it"):
-            read_archive(path)
+        with pytest.raises(InputError):
+            storage.read_archive(io.BytesIO(damaged))
+    path.write_bytes(cuts[-1])
+    with pytest.raises(InputError, match=r"cannot load .*model: it is"):
+        kl.load(path)
 
 
 def test_a_later_version_is_named(path):
@@ -141,9 +154,10 @@ def test_a_full_disk_leaves_the_old_file(path, monkeypatch):
 def test_a_process_that_dies_while_saving_leaves_the_old_file(path):
     script = (
         "import os, sys, numpy\n"
-        "from kinlearn.storage.archive import write_archive\n"
+        "from kinlearn.storage import archive, atomic\n"
         "numpy.lib.format.write_array = lambda *args, **options: os._exit(9)\n"
-        "write_archive(sys.argv[1], {'new': numpy.ones(3)})"
+        "with atomic.atomic_write(sys.argv[1]) as file:\n"
+        "    archive.write_archive(file, {'new': numpy.ones(3)})"
     )
     assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
     assert same(read_archive(path), TREE)
@@ -164,4 +178,4 @@ def test_bad_paths_are_named(tmp_path):
     with pytest.raises(InputError, match="folder"):
         write_archive(tmp_path, {})
     with pytest.raises(InputError, match="no such file"):
-        read_archive(tmp_path / "absent")
+        kl.load(tmp_path / "absent")

@@ -7,18 +7,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinlearn.bandits import requests
+import kinlearn.exploration
+import kinlearn.sharing
+from kinlearn.bandits import arguments
 from kinlearn.bandits.model import Model
 from kinlearn.bandits.pending import Pending
-from kinlearn.bandits.results import Coefficients, Decision, Log
-from kinlearn.bandits.settings import decode_rule, encode_rule
+from kinlearn.bandits.results import Coefficients, Decision, Recorder
 from kinlearn.exploration import UCB, JointOptimism, UnitBall
 from kinlearn.exploration.base import Exploration, draw
 from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskId, Tasks, number, task_ids, whole
-from kinlearn.linear.beliefs.base import Belief, Candidates
+from kinlearn.linear.beliefs.base import Belief, Requests
 from kinlearn.linear.prior import Shared
 from kinlearn.sharing import LearnedPrior, LowRank
 from kinlearn.sharing.base import Sharing
+from kinlearn.storage.rules import decode_rule, encode_rule
 from kinlearn.storage.saveable import Saveable, Tree
 
 
@@ -65,7 +67,7 @@ class Bandit(Saveable):
         self.floor = floor
         self.auto_refit = auto_refit
         self.metadata: dict[str, Any] = {}
-        self._log: Log | None = None
+        self._log: Recorder | None = None
         self._keep = number("forgetting", forgetting, high=1, above=True)
         self._max_pending = whole("max_pending", max_pending)
         self._rng = np.random.default_rng(seed)
@@ -87,12 +89,12 @@ class Bandit(Saveable):
         return self._keep
 
     @property
-    def log(self) -> Log | None:
+    def log(self) -> Recorder | None:
         return self._log
 
     @log.setter
-    def log(self, log: Log | None) -> None:
-        if not isinstance(log, Log | None):
+    def log(self, log: Recorder | None) -> None:
+        if not isinstance(log, Recorder | None):
             raise InputError(f"log must be a DecisionLog(path) or None, not {log!r}")
         self._log = log
 
@@ -120,10 +122,10 @@ class Bandit(Saveable):
         """
         if isinstance(features, UnitBall):
             return self._choose_in_ball(tasks, features, available)
-        ids, single, offered, mask = requests.request(tasks, features, available)
+        ids, single, offered, mask = arguments.request(tasks, features, available)
         with self._lock:
-            candidates = Candidates(self._admit(ids, offered.shape[2]), offered, mask)
-            chances = self._probabilities(self._model.belief, candidates, self._rng)
+            requests = Requests(self._admit(ids, offered.shape[2]), offered, mask)
+            chances = self._probabilities(self._model.belief, requests, self._rng)
             actions, propensities = draw(chances, self._rng.random(len(ids)))
             if self._log is not None:  # first, so that a failed write opens no decision
                 coming = self._pending.next_id + np.arange(len(ids))
@@ -131,7 +133,7 @@ class Bandit(Saveable):
                 self._log.decided(
                     coming, ids, shown, mask if len(mask) else None, actions, propensities
                 )
-            decisions = self._pending.add(candidates.rows, offered, actions)
+            decisions = self._pending.add(requests.rows, offered, actions)
         exact = self._exploration._exact
         if single:
             return Decision(actions.item(), propensities.item(), decisions.item(), exact)
@@ -163,20 +165,20 @@ class Bandit(Saveable):
         return rows
 
     def _probabilities(
-        self, belief: Belief, candidates: Candidates, rng: np.random.Generator
+        self, belief: Belief, requests: Requests, rng: np.random.Generator
     ) -> Floats:
-        if len(candidates.rows) == 0:
-            return np.zeros((0, candidates.features.shape[1]))
-        chances = self._exploration._probabilities(belief, candidates, rng)
+        if len(requests.rows) == 0:
+            return np.zeros((0, requests.features.shape[1]))
+        chances = self._exploration._probabilities(belief, requests, rng)
         if self._floor:
-            offered = candidates.available if len(candidates.available) else np.ones_like(chances)
+            offered = requests.available if len(requests.available) else np.ones_like(chances)
             chances += self._floor * (offered / offered.sum(axis=1, keepdims=True) - chances)
         return chances
 
     def observe(self, ids: ArrayLike, rewards: ArrayLike) -> None:
         """Learn the rewards of earlier decisions: late, in parts and in any order."""
-        decisions = requests.decision_ids(ids)
-        values = requests.reward_vector(rewards, len(decisions))
+        decisions = arguments.decision_ids(ids)
+        values = arguments.reward_vector(rewards, len(decisions))
         if len(decisions) == 0:
             return
         with self._lock:
@@ -192,7 +194,7 @@ class Bandit(Saveable):
 
     def learn(self, tasks: Tasks, chosen_features: ArrayLike, rewards: ArrayLike) -> None:
         """Learn from history: n task ids, the (n, d) features that were played, and n rewards."""
-        ids, features, values = requests.history(tasks, chosen_features, rewards)
+        ids, features, values = arguments.history(tasks, chosen_features, rewards)
         if not ids:
             return
         with self._lock:
@@ -203,7 +205,7 @@ class Bandit(Saveable):
     def is_pending(self, ids: ArrayLike) -> Bools:
         """Whether `observe` would take each of these decisions."""
         with self._lock:
-            return self._pending.holds(requests.decision_ids(ids))
+            return self._pending.holds(arguments.decision_ids(ids))
 
     def predict(self, tasks: Tasks, features: ArrayLike) -> Floats:
         """The expected reward of each candidate, (n, K). Changes nothing."""
@@ -214,21 +216,21 @@ class Bandit(Saveable):
         return np.sqrt(self._moments(tasks, features)[1])
 
     def _moments(self, tasks: Tasks, features: ArrayLike) -> tuple[Floats, Floats]:
-        ids, single, offered, _ = requests.request(tasks, features, None)
+        ids, single, offered, _ = arguments.request(tasks, features, None)
         with self._lock:
             belief = self._model.reading(offered.shape[2])
-            mean, variance = belief.predict(Candidates(self._model.index.find(ids), offered))
+            mean, variance = belief.predict(Requests(self._model.index.find(ids), offered))
         return (mean[0], variance[0]) if single else (mean, variance)
 
     def probabilities(
         self, tasks: Tasks, features: ArrayLike, available: ArrayLike | None = None
     ) -> Floats:
         """The chance that `choose` would play each candidate, (n, K). Changes nothing."""
-        ids, single, offered, mask = requests.request(tasks, features, available)
+        ids, single, offered, mask = arguments.request(tasks, features, available)
         with self._lock:
             belief = self._model.reading(offered.shape[2])
-            candidates = Candidates(self._model.index.find(ids), offered, mask)
-            chances = self._probabilities(belief, candidates, self._model.side_stream())
+            requests = Requests(self._model.index.find(ids), offered, mask)
+            chances = self._probabilities(belief, requests, self._model.side_stream())
         return chances[0] if single else chances
 
     def shared(self) -> Shared:
@@ -315,7 +317,10 @@ class Bandit(Saveable):
         return self._snapshot()
 
     def __setstate__(self, snapshot: Tree) -> None:
-        rules = decode_rule(snapshot["sharing"]), decode_rule(snapshot["exploration"])
+        rules = (
+            decode_rule(snapshot["sharing"], kinlearn.sharing),
+            decode_rule(snapshot["exploration"], kinlearn.exploration),
+        )
         Bandit.__init__(self, *rules, **snapshot["options"])
         self.metadata = deepcopy(snapshot["metadata"])
         self._rng.bit_generator.state = snapshot["random_state"]

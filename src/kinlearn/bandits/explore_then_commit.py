@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinlearn.bandits import requests
+from kinlearn.bandits import arguments
 from kinlearn.bandits.results import Decision
 from kinlearn.exploration import UnitBall
 from kinlearn.inputs import Floats, InputError, TaskId, Tasks, positive, task_ids, whole
@@ -63,7 +63,7 @@ class ExploreThenCommit:
             lengths = np.linalg.norm(aims, axis=1, keepdims=True)
             self._played = aims / np.where(lengths > 0, lengths, 1.0)
             return self._decision(self._played.copy())
-        ids, _, offered, mask = requests.request(tasks, features, available)
+        ids, _, offered, mask = arguments.request(tasks, features, available)
         scores = (offered @ self._aims(ids, offered.shape[2])[:, :, None])[:, :, 0]
         if self._round < self._subspace_end:
             scores = self._rng.random(scores.shape)
@@ -77,7 +77,7 @@ class ExploreThenCommit:
         """Learn the rewards of the latest `choose`, all at once and in order."""
         if self._played is None or not np.array_equal(ids, self._decision(None).id):
             raise InputError("ids must be those of the latest choose, in order")
-        values = requests.reward_vector(rewards, len(self._tasks))
+        values = arguments.reward_vector(rewards, len(self._tasks))
         played, self._played = self._played, None
         if self._round < self._subspace_end:
             weighted = values[:, None] * played

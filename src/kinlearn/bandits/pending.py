@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from kinlearn.inputs import Bools, Floats, InputError, Ints
+from kinlearn.kernels.growing import resized
 from kinlearn.kernels.jit import kernel
-from kinlearn.linear.statistics import resized
 
 _CLOSED = -1
 

@@ -30,7 +30,7 @@ class Coefficients:
 
 
 @runtime_checkable
-class Log(Protocol):
+class Recorder(Protocol):
     """A receiver of every decision and reward; see `DecisionLog`."""
 
     def decided(

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinlearn.inputs import MAX_FEATURES, Bools, Floats, Ints, whole
 from kinlearn.kernels.jit import kernel
-from kinlearn.linear.beliefs.base import Belief, Candidates
+from kinlearn.linear.beliefs.base import Belief, Requests
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Exploration(ABC):
 
     @abstractmethod
     def _probabilities(
-        self, belief: Belief, candidates: Candidates, rng: np.random.Generator
+        self, belief: Belief, requests: Requests, rng: np.random.Generator
     ) -> Floats:
         """The chance of playing each candidate, (n, K)."""
 

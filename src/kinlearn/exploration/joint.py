@@ -10,7 +10,7 @@ import numpy as np
 from kinlearn.exploration.base import Exploration, share_best, unit
 from kinlearn.exploration.optimistic import UCB
 from kinlearn.inputs import Bools, Floats, InputError, Ints, number, whole
-from kinlearn.linear.beliefs.base import Belief, Candidates
+from kinlearn.linear.beliefs.base import Belief, Requests
 from kinlearn.linear.beliefs.low_rank import LowRankBelief
 from kinlearn.theory.mtlr import oful_radius
 
@@ -55,15 +55,16 @@ class JointOptimism(Exploration):
         """For `deciding` requests at once, among `tasks` tasks."""
         if not isinstance(self.radius, str):
             return self.radius
-        statistics, rank = belief.statistics, belief.prior.shared.rank
+        rank = belief.shared.rank
         if self.radius == "theory":
+            assert isinstance(belief, LowRankBelief)
             # The paper's noise and norms are at most 1, so measure rewards in the larger of them.
-            scale = max(belief.prior.shared.noise_std, float(belief.prior.details["norm_bound"]))
+            scale = max(belief.shared.noise_std, belief.norm_bound)
             return scale**2 * oful_radius(
                 tasks=tasks,
-                dimension=statistics.dimension,
+                dimension=belief.dimension,
                 rank=rank,
-                rounds=self.rounds or int(statistics.counts.max()) + 1,
+                rounds=self.rounds or int(belief.tallies[:, 0].max()) + 1,
                 delta=self.delta,
                 misspecification=self.misspecification / scale,
             )
@@ -71,38 +72,36 @@ class JointOptimism(Exploration):
         each = 1.0
         if isinstance(belief, LowRankBelief):
             used = min(rank, tasks)
-            each = used * (tasks + statistics.dimension - used) / tasks
-        return belief.prior.noise_variance * each * deciding
+            each = used * (tasks + belief.dimension - used) / tasks
+        return belief.shared.noise_std**2 * each * deciding
 
     def _probabilities(
-        self, belief: Belief, candidates: Candidates, rng: np.random.Generator
+        self, belief: Belief, requests: Requests, rng: np.random.Generator
     ) -> Floats:
-        mean, variance = belief.predict(candidates)
-        size, available = len(mean), candidates.available
-        budget = self._radius(belief, max(belief.statistics.size, 1), size)
-        budget /= belief.prior.noise_variance
+        mean, variance = belief.predict(requests)
+        size, available = len(mean), requests.available
+        budget = self._radius(belief, max(belief.n_tasks, 1), size)
+        budget /= belief.shared.noise_std**2
         start = _over_ellipsoid(mean, variance, budget, available)
-        if not isinstance(belief, LowRankBelief) or belief.prior.tentative:
+        if not isinstance(belief, LowRankBelief) or belief.tentative:
             return start
 
         def respond(coefficients: Floats) -> tuple[Floats, Floats]:
-            scores = (candidates.features @ coefficients[:, :, None])[:, :, 0]
+            scores = (requests.features @ coefficients[:, :, None])[:, :, 0]
             shares = share_best(scores, available)
-            return shares, candidates.chosen(shares.argmax(axis=1))
+            return shares, requests.chosen(shares.argmax(axis=1))
 
         return self._over_low_rank_set(
-            belief, candidates.rows, candidates.chosen(start.argmax(axis=1)), respond
+            belief, requests.rows, requests.chosen(start.argmax(axis=1)), respond
         )
 
     def _in_ball(self, belief: Belief, rows: Ints, rng: np.random.Generator) -> Floats:
-        budget = (
-            self._radius(belief, belief.statistics.size, len(rows)) / belief.prior.noise_variance
-        )
+        budget = self._radius(belief, belief.n_tasks, len(rows)) / belief.shared.noise_std**2
         start = UCB(math.sqrt(budget / len(rows)))._in_ball(belief, rows, rng)
         if not isinstance(belief, LowRankBelief):
             return start
         anywhere = unit(rng.standard_normal(start.shape), start)
-        if belief.prior.tentative:
+        if belief.tentative:
             return anywhere
         # Actions within the fitted subspace are a saddle point, which the search would not leave.
         start = unit(start + 0.3 * anywhere, start)
@@ -117,7 +116,7 @@ class JointOptimism(Exploration):
     ) -> Floats:
         """Alternate between the best member for the features `played` and the best response to
         that member, which `respond` gives with the features that it plays."""
-        known = belief.statistics.size
+        known = belief.n_tasks
         unseen = np.flatnonzero(rows < 0)
         places = rows.copy()
         places[unseen] = known + np.arange(len(unseen))

@@ -3,15 +3,17 @@
 import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 
 from kinlearn.exploration.base import Exploration, share_best, unit
+from kinlearn.exploration.repeats import on_offer_again
+from kinlearn.exploration.width import default_width
 from kinlearn.inputs import Bools, Floats, Ints, number, positive, whole
 from kinlearn.kernels.jit import kernel
 from kinlearn.kernels.scoring import score
-from kinlearn.linear.beliefs.base import Belief, Candidates, FactorBelief, Factors
-from kinlearn.linear.repeats import on_offer_again
+from kinlearn.linear.beliefs.base import Belief, FactorBelief, Factors, Requests
 
 _AT_ONCE = 8
 
@@ -21,9 +23,9 @@ class Greedy(Exploration):
     """Play the highest expected reward."""
 
     def _probabilities(
-        self, belief: Belief, candidates: Candidates, rng: np.random.Generator
+        self, belief: Belief, requests: Requests, rng: np.random.Generator
     ) -> Floats:
-        return share_best(belief.predict(candidates)[0], candidates.available)
+        return share_best(belief.predict(requests)[0], requests.available)
 
     def _in_ball(self, belief: Belief, rows: Ints, rng: np.random.Generator) -> Floats:
         slopes = belief.posterior(rows).mean[:, 1:]
@@ -36,12 +38,12 @@ class _UpperBound(Exploration):
         """`recurring` is the share of each task's recent pulls that are on offer again."""
 
     def _probabilities(
-        self, belief: Belief, candidates: Candidates, rng: np.random.Generator
+        self, belief: Belief, requests: Requests, rng: np.random.Generator
     ) -> Floats:
-        mean, variance = belief.predict(candidates)
-        recurring = belief.statistics.on_offer_again(*candidates)
-        widths = self._widths(belief, candidates.rows, recurring)
-        return _share_highest(mean, variance, widths, candidates.available)
+        mean, variance = belief.predict(requests)
+        recurring = on_offer_again(*requests, *belief.pulls)
+        widths = self._widths(belief, requests.rows, recurring)
+        return _share_highest(mean, variance, widths, requests.available)
 
     def _in_ball(self, belief: Belief, rows: Ints, rng: np.random.Generator) -> Floats:
         """The bound is convex in x, so moving to its gradient's direction never lowers it."""
@@ -78,27 +80,25 @@ class UCB(_UpperBound):
 
     def _rule(self, belief: Belief) -> tuple[float, int, int]:
         """The last arguments of `_widths`."""
-        default = 0.0 if belief.prior.tentative else math.nan
+        default = 0.0 if belief.tentative else math.nan
         width = default if self.width is None else float(self.width)
-        return width, belief.statistics.dimension, int(self.horizon or 0)
+        return width, belief.dimension, int(self.horizon or 0)
 
     def _widths(self, belief: Belief, rows: Ints, recurring: Floats) -> Floats:
-        return _widths(belief.statistics.tallies, rows, recurring, *self._rule(belief))
+        return _widths(belief.tallies, rows, recurring, *self._rule(belief))
 
     def _probabilities(
-        self, belief: Belief, candidates: Candidates, rng: np.random.Generator
+        self, belief: Belief, requests: Requests, rng: np.random.Generator
     ) -> Floats:
         if not isinstance(belief, FactorBelief):
-            return super()._probabilities(belief, candidates, rng)
-        shares = np.empty((len(candidates.rows), candidates.features.shape[1]))
-        data = belief.statistics
-        history = data.tallies, data.recent, data.last_row, data.fingerprint_weights
+            return super()._probabilities(belief, requests, rng)
+        shares = np.empty((len(requests.rows), requests.features.shape[1]))
+        rule = self._rule(belief)
 
-        def decide(part: Candidates, factors: Factors, where: slice) -> None:
-            arguments = *part, *factors, *history, *self._rule(belief)
-            _decide(shares[where], *arguments)
+        def decide(part: Requests, factors: Factors, where: slice) -> None:
+            _decide(shares[where], tuple(part), factors, belief.tallies, tuple(belief.pulls), rule)
 
-        belief.for_parts(candidates, decide)
+        belief.for_parts(requests, decide)
         return shares
 
 
@@ -117,7 +117,7 @@ class SelfNormalised(_UpperBound):
         number("delta", self.delta, high=1, above=True)
 
     def _widths(self, belief: Belief, rows: Ints, recurring: Floats) -> Floats:
-        prior_std = belief.prior.shared.stray_std
+        prior_std = belief.shared.stray_std
         pivots = np.diagonal(belief.posterior(rows).root, axis1=1, axis2=2)[:, 1:]
         log_determinant = -2 * np.log(pivots / prior_std).sum(axis=1)
         noise_part = np.sqrt(np.maximum(log_determinant - 2 * math.log(self.delta), 0))
@@ -128,17 +128,11 @@ class SelfNormalised(_UpperBound):
 def _widths(
     tallies: Floats, rows: Ints, recurring: Floats, width: float, dimension: int, horizon: int
 ) -> Floats:
-    """`width`, or if that is NaN the default; docs/maths/exploration.md gives the reasons."""
+    """`width`, or if that is NaN the default."""
     widths = np.full(len(rows), width)
     if math.isnan(width):
         for i, row in enumerate(rows):
-            played = tallies[row, 0]
-            ahead = max(horizon - played - 1, 0.0) if horizon else played + 100
-            widths[i] = 0.5 * math.sqrt(math.log1p((min(ahead, played) / (1.5 * dimension)) ** 2))
-            if recurring[i] > 0:
-                early = math.exp(-played / dimension) * min(ahead / 100, 1.0)
-                for_arms = 0.6 * math.sqrt(math.log1p(ahead)) * (1 + 1.2 * early)
-                widths[i] = max(widths[i], recurring[i] ** 2 * for_arms)
+            widths[i] = default_width(tallies[row, 0], dimension, recurring[i], horizon)
     return widths
 
 
@@ -154,29 +148,20 @@ def _share_highest(mean: Floats, variance: Floats, widths: Floats, available: Bo
 @kernel
 def _decide(
     shares: Floats,
-    rows: Ints,
-    features: Floats,
-    available: Bools,
-    factors: Floats,
-    places: Ints,
-    noise: Floats,
+    requests: tuple[Any, ...],
+    posteriors: Factors,
     tallies: Floats,
-    recent: Floats,
-    last_row: int,
-    fingerprint_weights: Floats,
-    width: float,
-    dimension: int,
-    horizon: int,
+    pulls: tuple[Any, ...],
+    rule: tuple[float, int, int],
 ) -> None:
     """`_UpperBound._probabilities` in one call, a few requests at a time so that their candidates
-    are read from the cache."""
+    are read from the cache. numba is quicker to take plain tuples than `Requests` and `Pulls`."""
+    (rows, features, available), (factors, places, noise) = requests, posteriors
     variance = np.empty((min(len(rows), _AT_ONCE), shares.shape[1]))
     for start in range(0, len(rows), _AT_ONCE):
         part = slice(start, start + _AT_ONCE)
         offered = features[part] if len(features) > 1 else features
         score(factors, places[part], noise[part], offered, shares[part], variance)
-        recurring = on_offer_again(
-            recent, rows[part], last_row, offered, fingerprint_weights, available[part]
-        )
-        widths = _widths(tallies, rows[part], recurring, width, dimension, horizon)
+        recurring = on_offer_again(rows[part], offered, available[part], *pulls)
+        widths = _widths(tallies, rows[part], recurring, *rule)
         _share_highest(shares[part], variance, widths, available[part])

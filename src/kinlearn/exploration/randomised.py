@@ -6,7 +6,7 @@ import numpy as np
 
 from kinlearn.exploration.base import Exploration, share_best, unit
 from kinlearn.inputs import Floats, Ints, number, positive, whole
-from kinlearn.linear.beliefs.base import Belief, Candidates
+from kinlearn.linear.beliefs.base import Belief, Requests
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,13 @@ class Thompson(Exploration):
         whole("draws", self.draws, high=100_000)
 
     def _probabilities(
-        self, belief: Belief, candidates: Candidates, rng: np.random.Generator
+        self, belief: Belief, requests: Requests, rng: np.random.Generator
     ) -> Floats:
-        size, (_, count, dimension) = len(candidates.rows), candidates.features.shape
+        size, (_, count, dimension) = len(requests.rows), requests.features.shape
         shares = np.empty((size, count))
         step = 1 + min(31, 1_000_000 // (self.draws * max(count, dimension)))
         for start in range(0, size, step):
-            rows, features, available = candidates.part(start, start + step)
+            rows, features, available = requests.part(start, start + step)
             mean, root = belief.posterior(rows)
             noise = self.width * rng.standard_normal((self.draws, root.shape[2]))
             # The level is the same for every candidate, so it is left out.
@@ -68,14 +68,14 @@ class InverseGap(Exploration):
             positive("gamma", self.gamma)
 
     def _probabilities(
-        self, belief: Belief, candidates: Candidates, rng: np.random.Generator
+        self, belief: Belief, requests: Requests, rng: np.random.Generator
     ) -> Floats:
-        mean, variance = belief.predict(candidates)
-        offered = candidates.available if len(candidates.available) else np.ones_like(mean, bool)
+        mean, variance = belief.predict(requests)
+        offered = requests.available if len(requests.available) else np.ones_like(mean, bool)
         count = offered.sum(axis=1, keepdims=True)
         spread = np.sqrt(variance).mean(axis=1, keepdims=True, where=offered)
         gamma = self.gamma or 10 * count / np.maximum(spread, 1e-150)
         gaps = mean.max(axis=1, keepdims=True, where=offered, initial=-np.inf) - mean
-        best = share_best(mean, candidates.available)
+        best = share_best(mean, requests.available)
         others = np.where(offered & (best == 0), 1 / (count + gamma * np.abs(gaps)), 0.0)
         return np.asarray(others + best * (1 - others.sum(axis=1, keepdims=True)))

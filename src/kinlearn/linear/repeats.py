@@ -1,17 +1,26 @@
-"""Noticing that a task meets the same candidate again.
+"""Remembering each task's recent pulls, and counting how often their rewards repeat.
 
 A candidate is recognised by a fingerprint: one fixed linear combination of its features.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from kinlearn.inputs import Bools, Floats, Ints
+from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.jit import kernel
 
 REMEMBERED = 12
 TALLIES = 4
+
+
+class Pulls(NamedTuple):
+    """What each task has pulled lately."""
+
+    recent: Floats  # (tasks, pulls, 2): fingerprint and reward, newest first; NaN where unused
+    last_row: int  # the task that learned last
+    weights: Floats  # features @ weights is the fingerprint
 
 
 @kernel
@@ -23,7 +32,7 @@ def _fingerprint(features: Floats, weights: Floats) -> float:
 
 
 @kernel
-def _same(first: float, second: float) -> bool:
+def same_fingerprint(first: float, second: float) -> bool:
     return math.fabs(first - second) <= 1e-14 * math.fabs(first)
 
 
@@ -52,9 +61,9 @@ def remember(
             tallies[row, kind] *= keep
         tallies[row, 0] += 1
         place = 0
-        while place < REMEMBERED - 1 and not _same(fingerprint, recent[row, place, 0]):
+        while place < REMEMBERED - 1 and not same_fingerprint(fingerprint, recent[row, place, 0]):
             place += 1
-        if _same(fingerprint, recent[row, place, 0]):
+        if same_fingerprint(fingerprint, recent[row, place, 0]):
             tallies[row, 1 if rewards[i] == recent[row, place, 1] else 2] += 1
         elif rewards[i] == recent[row, 0, 1]:
             tallies[row, 3] += 1
@@ -62,30 +71,3 @@ def remember(
             recent[row, later, 0] = recent[row, later - 1, 0]
             recent[row, later, 1] = recent[row, later - 1, 1]
         recent[row, 0, 0], recent[row, 0, 1] = fingerprint, rewards[i]
-
-
-@kernel
-def on_offer_again(
-    recent: Floats, rows: Ints, fallback: int, features: Floats, weights: Floats, available: Bools
-) -> Floats:
-    """The share of each task's recent pulls (or, without any, task `fallback`'s) that are among
-    its candidates."""
-    shares, prints = np.zeros(len(rows)), np.empty(features.shape[1])
-    for i, row in enumerate(rows):
-        if i < len(features) or len(available):
-            request = i % len(features)
-            for k in range(len(prints)):
-                total = 0.0
-                for j in range(len(weights)):  # not a call: a view of a row costs more than this
-                    total += features[request, k, j] * weights[j]
-                prints[k] = total if len(available) == 0 or available[i, k] else np.nan
-        task = fallback if math.isnan(recent[row, 0, 0]) else row
-        remembered = 0
-        while remembered < REMEMBERED and not math.isnan(recent[task, remembered, 0]):
-            pull, found = recent[task, remembered, 0], False
-            for k in range(len(prints)):
-                found |= _same(pull, prints[k])
-            shares[i] += found
-            remembered += 1
-        shares[i] /= max(remembered, 1)
-    return shares

@@ -1,29 +1,16 @@
 """All that a bandit keeps of its data: a triangular factor and a few tallies for each task."""
 
 import math
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kinlearn.inputs import Bools, Floats, Ints, check_size
+from kinlearn.inputs import Floats, Ints, check_size
 from kinlearn.kernels import triangular
+from kinlearn.kernels.growing import resized
 from kinlearn.kernels.jit import kernel
 from kinlearn.linear import repeats
 from kinlearn.linear.moments import Moments
-
-Entry = TypeVar("Entry", bound=np.generic)
-
-
-def resized(array: NDArray[Entry], length: int, fill: float = 0) -> NDArray[Entry]:
-    """`array` with `length` rows. New rows of zeros take no memory until they are written."""
-    if len(array) == length:
-        return array
-    result = np.zeros((length, *array.shape[1:]), dtype=array.dtype)
-    result[: len(array)] = array[:length]
-    if fill != 0:
-        result[len(array) :] = fill
-    return result
 
 
 class Statistics:
@@ -87,11 +74,6 @@ class Statistics:
         self.extremes = self.extremes[with_spare]
         self.size, self.last_row = len(kept), -1
 
-    def on_offer_again(self, rows: Ints, features: Floats, available: Bools) -> Floats:
-        return repeats.on_offer_again(
-            self.recent, rows, self.last_row, features, self.fingerprint_weights, available
-        )
-
     def means(self, rows: Ints) -> Floats:
         """The mean of [x, y] over these tasks' data."""
         heads = self.factors[rows, : self.side]
@@ -143,7 +125,8 @@ class Statistics:
         statistics.grow(size)
         statistics.factors[:size] = snapshot["factors"]
         statistics.tallies[:size] = snapshot["tallies"]
-        statistics.recent[:size] = snapshot["recent"]
+        recent = snapshot["recent"][:, : repeats.REMEMBERED]  # a file may hold any number
+        statistics.recent[:size, : recent.shape[1]] = recent
         statistics.extremes[:size] = snapshot["extremes"]
         statistics.last_row = range(-1, size)[snapshot["last_row"] + 1]
         return statistics

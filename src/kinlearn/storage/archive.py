@@ -11,17 +11,15 @@ import zipfile
 import zlib
 from functools import reduce
 from operator import getitem
-from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinlearn.inputs import InputError
-from kinlearn.storage.atomic import FilePath, atomic_write
+from kinlearn.storage.migrations import VERSION
 
 FORMAT = "kinlearn"
-VERSION = 1
 
 _MANIFEST = "manifest.json"
 _CHECKSUM_BYTES = 8
@@ -32,33 +30,28 @@ _SCALARS = {str, int, float, bool, type(None)}
 _Place: TypeAlias = tuple[str | int, ...]
 
 
-def write_archive(path: FilePath, tree: dict[str, Any]) -> None:
+def write_archive(file: BinaryIO, tree: dict[str, Any]) -> None:
     """Write nested dicts and lists of JSON values and numeric arrays. Tuples become lists."""
     arrays: dict[_Place, NDArray[Any]] = {}
     plain = _without_arrays(tree, (), arrays)
     manifest = {"format": FORMAT, "version": VERSION, "tree": plain, "arrays": list(arrays)}
-    with atomic_write(path) as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            archive.comment = bytes(_CHECKSUM_BYTES)
-            archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
-            for index, array in enumerate(arrays.values()):
-                with archive.open(f"{index}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
-        file.write(_checksum(file))
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.comment = bytes(_CHECKSUM_BYTES)
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
+        for index, array in enumerate(arrays.values()):
+            with archive.open(f"{index}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
+    file.write(_checksum(file))
 
 
-def read_archive(path: FilePath) -> dict[str, Any]:
-    """The tree that `write_archive` was given. Its arrays are writable."""
+def read_archive(file: BinaryIO) -> tuple[dict[str, Any], int]:
+    """The tree that `write_archive` was given, with writable arrays, and the file's version."""
     try:
-        with Path(path).open("rb") as file:
-            return _read(file)
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
-        cause = str(error.strerror).lower()
-    except InputError as error:
-        cause = str(error)
+        return _read(file)
+    except (InputError, MemoryError):
+        raise
     except Exception as error:  # zipfile, json and NumPy raise a dozen kinds on damaged bytes
-        cause = f"it is cut short, damaged or not a kinlearn model ({error})"
-    raise InputError(f"cannot load {path}: {cause}")
+        raise InputError(f"it is cut short, damaged or not a kinlearn model ({error})") from None
 
 
 def _without_arrays(node: Any, place: _Place, arrays: dict[_Place, NDArray[Any]]) -> Any:
@@ -80,7 +73,7 @@ def _without_arrays(node: Any, place: _Place, arrays: dict[_Place, NDArray[Any]]
     )
 
 
-def _read(file: BinaryIO) -> dict[str, Any]:
+def _read(file: BinaryIO) -> tuple[dict[str, Any], int]:
     size = file.seek(0, os.SEEK_END)
     with zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > size + _BLOCK_BYTES:
@@ -88,17 +81,17 @@ def _read(file: BinaryIO) -> dict[str, Any]:
         manifest = json.loads(archive.read(_MANIFEST))
         if manifest["format"] != FORMAT:
             raise InputError("it is not a kinlearn model")
-        if manifest["version"] != VERSION:
+        if manifest["version"] not in range(1, VERSION + 1):
             raise InputError(
-                f"its format is version {manifest['version']} and this release reads version "
-                f"{VERSION}; upgrade kinlearn"
+                f"its format is version {manifest['version']} and this release reads "
+                f"versions 1 to {VERSION}; upgrade kinlearn"
             )
         tree: dict[str, Any] = manifest["tree"]
         for index, (*parents, key) in enumerate(manifest["arrays"]):
             reduce(getitem, parents, tree)[key] = _read_array(archive, f"{index}.npy")
     if _checksum(file) != file.read():
         raise InputError("it is damaged: its checksum does not match")
-    return tree
+    return tree, manifest["version"]
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:

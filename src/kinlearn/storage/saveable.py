@@ -1,10 +1,11 @@
 """What a learner provides so that it can be saved and loaded."""
 
-import os
 from abc import ABC, abstractmethod
-from typing import Any, Self, TypeAlias
+from io import BytesIO
+from typing import Any, BinaryIO, Self, TypeAlias
 
 from kinlearn.storage.archive import write_archive
+from kinlearn.storage.atomic import FilePath, atomic_write
 
 # Nested dicts and lists of JSON values and numeric NumPy arrays. Its keys are the file format.
 Tree: TypeAlias = dict[str, Any]
@@ -13,10 +14,19 @@ Tree: TypeAlias = dict[str, Any]
 class Saveable(ABC):
     """A learner that continues exactly after `save` and `kinlearn.load`."""
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write everything that the learner knows to one file, replacing it atomically."""
+    def save(self, path: FilePath) -> None:
+        """Write everything that the learner knows to the file `path`, replacing it atomically."""
+        with atomic_write(path) as file:
+            self._write(file)
+
+    def _to_bytes(self) -> bytes:
+        """What `save` would write, for `loading.from_bytes`."""
+        self._write(file := BytesIO())
+        return file.getvalue()
+
+    def _write(self, file: BinaryIO) -> None:
         kind = next(c.__name__ for c in type(self).__mro__ if c.__module__.startswith("kinlearn."))
-        write_archive(path, {"kind": kind, "learner": self._snapshot()})
+        write_archive(file, {"kind": kind, "learner": self._snapshot()})
 
     @abstractmethod
     def _snapshot(self) -> Tree:

@@ -1,6 +1,7 @@
 """What users see: transfer, the guard, unknown rewards, bad input and saving."""
 
 import pickle
+from io import BytesIO
 
 import numpy as np
 import pytest
@@ -203,11 +204,12 @@ def test_a_file_whose_arrays_disagree_is_refused(part, tmp_path):
     agent = build(BUCMatrixRL, family)
     play(agent, family, 0, 3)
     agent.save(path)
-    tree = read_archive(path)
+    tree, _ = read_archive(BytesIO(path.read_bytes()))
     holder = tree["learner"]["transitions"]
     holder = holder if part == "columns" else holder["regression"]
     holder[part] = holder[part][..., :-1]
-    write_archive(path, tree)
+    with path.open("w+b") as file:
+        write_archive(file, tree)
     with pytest.raises(InputError, match="damaged"):
         load(path)
 

@@ -9,7 +9,8 @@ import numpy as np
 from kinlearn.inputs import Bools, Floats, Ints
 from kinlearn.kernels import scoring
 from kinlearn.kernels.threads import in_parts
-from kinlearn.linear.prior import Prior
+from kinlearn.linear.prior import Prior, Shared
+from kinlearn.linear.repeats import Pulls
 from kinlearn.linear.statistics import Statistics
 
 ALL_AVAILABLE: Bools = np.zeros((0, 0), dtype=np.bool_)
@@ -18,16 +19,16 @@ ALL_AVAILABLE: Bools = np.zeros((0, 0), dtype=np.bool_)
 Factors: TypeAlias = tuple[Floats, Ints, Floats]
 
 
-class Candidates(NamedTuple):
+class Requests(NamedTuple):
     """n requests, each with K candidates."""
 
     rows: Ints  # each request's task; -1 for a task never seen
     features: Floats  # (n, K, d), or (1, K, d) when all face the same
     available: Bools = ALL_AVAILABLE  # (n, K)
 
-    def part(self, start: int, stop: int) -> "Candidates":
+    def part(self, start: int, stop: int) -> "Requests":
         features = self.features if len(self.features) == 1 else self.features[start:stop]
-        return Candidates(self.rows[start:stop], features, self.available[start:stop])
+        return Requests(self.rows[start:stop], features, self.available[start:stop])
 
     def chosen(self, actions: Ints) -> Floats:
         """The features of one candidate for each request."""
@@ -44,11 +45,41 @@ class Posterior(NamedTuple):
 
 
 class Belief(ABC):
-    """The posterior of each task, given the statistics and the prior that the tasks share."""
+    """The posterior of each task, given the statistics and the prior that the tasks share.
+
+    `statistics` and `prior` belong to the learner. An exploration rule reads the other members.
+    """
 
     def __init__(self, statistics: Statistics, prior: Prior) -> None:
         self.statistics = statistics
         self.adopt(prior)
+
+    @property
+    def dimension(self) -> int:
+        return self.statistics.dimension
+
+    @property
+    def n_tasks(self) -> int:
+        return self.statistics.size
+
+    @property
+    def tallies(self) -> Floats:
+        """Column 0 holds the rounds that each task has played."""
+        return self.statistics.tallies
+
+    @property
+    def pulls(self) -> Pulls:
+        data = self.statistics
+        return Pulls(data.recent, data.last_row, data.fingerprint_weights)
+
+    @property
+    def shared(self) -> Shared:
+        return self.prior.shared
+
+    @property
+    def tentative(self) -> bool:
+        """Whether the prior is a placeholder, so that the variances mean little."""
+        return self.prior.tentative
 
     def adopt(self, prior: Prior) -> None:
         """Start over from a new prior, or from statistics that changed behind this belief."""
@@ -62,7 +93,7 @@ class Belief(ABC):
         """Do and keep any work that reading these tasks would otherwise repeat."""
 
     @abstractmethod
-    def predict(self, candidates: Candidates) -> tuple[Floats, Floats]:
+    def predict(self, requests: Requests) -> tuple[Floats, Floats]:
         """The mean and variance of each candidate's expected reward, both (n, K)."""
 
     @abstractmethod
@@ -85,30 +116,30 @@ class FactorBelief(Belief):
     @abstractmethod
     def _factors(self, rows: Ints) -> Factors: ...
 
-    def predict(self, candidates: Candidates) -> tuple[Floats, Floats]:
-        mean, variance = np.empty((2, len(candidates.rows), candidates.features.shape[1]))
+    def predict(self, requests: Requests) -> tuple[Floats, Floats]:
+        mean, variance = np.empty((2, len(requests.rows), requests.features.shape[1]))
 
-        def score(part: Candidates, factors: Factors, where: slice) -> None:
+        def score(part: Requests, factors: Factors, where: slice) -> None:
             scoring.score(*factors, part.features, mean[where], variance[where])
 
-        self.for_parts(candidates, score)
+        self.for_parts(requests, score)
         return mean, variance
 
     def for_parts(
-        self, candidates: Candidates, job: Callable[[Candidates, Factors, slice], None]
+        self, requests: Requests, job: Callable[[Requests, Factors, slice], None]
     ) -> None:
         """Call `job` with each part of the requests, its factors and its place, on many threads
         if that pays. Parts are small enough to bound the factors built for one reading."""
-        size, (_, count, dimension) = len(candidates.rows), candidates.features.shape
+        size, (_, count, dimension) = len(requests.rows), requests.features.shape
         if size == 1:
-            job(candidates, self._factors(candidates.rows), slice(1))
+            job(requests, self._factors(requests.rows), slice(1))
             return
         step = 1 + 4_000_000 // self.statistics.side**2
 
         def run(start: int, stop: int) -> None:
             for first in range(start, stop, step):
                 last = min(first + step, stop)
-                part = candidates.part(first, last)
+                part = requests.part(first, last)
                 job(part, self._factors(part.rows), slice(first, last))
 
         in_parts(run, size, work=size * count * dimension**2 / 2)

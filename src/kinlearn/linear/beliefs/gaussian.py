@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from kinlearn.inputs import Floats, Ints
+from kinlearn.kernels.growing import resized
 from kinlearn.kernels.jit import kernel
 from kinlearn.kernels.threads import in_parts
 from kinlearn.kernels.triangular import add_rows, merge_into
 from kinlearn.linear.beliefs.base import FactorBelief, Factors
 from kinlearn.linear.conditioning import choose, choose_again_at, log_likelihood, task_noise
 from kinlearn.linear.prior import Prior, relative_spread
-from kinlearn.linear.statistics import resized
 
 
 class GaussianBelief(FactorBelief):

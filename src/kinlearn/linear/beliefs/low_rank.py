@@ -4,7 +4,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.triangular import unpack
-from kinlearn.linear.beliefs.base import Belief, Candidates, Posterior
+from kinlearn.linear.beliefs.base import Belief, Posterior, Requests
 from kinlearn.linear.confidence_set import ConfidenceSet
 from kinlearn.linear.low_rank import Subspace
 from kinlearn.linear.moments import with_ridge
@@ -17,6 +17,10 @@ class LowRankBelief(Belief):
 
     counts the error within the subspace, and the task's share of the error of the subspace.
     """
+
+    @property
+    def norm_bound(self) -> float:
+        return float(self.prior.details["norm_bound"])
 
     def _fit(self, rows: Ints) -> tuple[Floats, Floats]:
         """These tasks' coefficients, and their V."""
@@ -33,12 +37,12 @@ class LowRankBelief(Belief):
         within = basis @ np.linalg.inv(basis.T @ gram @ basis) @ basis.T
         return np.asarray(self.prior.noise_variance * (within + share * np.linalg.inv(gram)))
 
-    def predict(self, candidates: Candidates) -> tuple[Floats, Floats]:
-        size, (_, count, dimension) = len(candidates.rows), candidates.features.shape
+    def predict(self, requests: Requests) -> tuple[Floats, Floats]:
+        size, (_, count, dimension) = len(requests.rows), requests.features.shape
         mean, variance = np.empty((2, size, count))
         step = 1 + 1_000_000 // (dimension * max(count, dimension))
         for start in range(0, size, step):
-            rows, features, _ = candidates.part(start, start + step)
+            rows, features, _ = requests.part(start, start + step)
             coefficients, gram = self._fit(rows)
             mean[start : start + step] = (features @ coefficients[:, :, None])[:, :, 0]
             variance[start : start + step] = np.vecdot(features @ self._covariance(gram), features)

@@ -26,7 +26,7 @@ from kinlearn.linear.beliefs.base import ALL_AVAILABLE
 def request(
     tasks: Tasks, features: ArrayLike, available: ArrayLike | None
 ) -> tuple[list[TaskId], bool, Floats, Bools]:
-    """The ids, whether there was one bare id, and the features and mask of `Candidates`."""
+    """The ids, whether there was one bare id, and the features and mask of `Requests`."""
     ids, single = task_ids(tasks)
     _check_limits(getattr(features, "shape", ()))  # before a copy is made
     array = floats("features", features)
