@@ -1,8 +1,6 @@
 """The multi-task bandit: any sharing rule with any exploration rule."""
 
-import threading
-from copy import deepcopy
-from typing import Any, Self
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,20 +9,20 @@ import kinlearn.exploration
 import kinlearn.sharing
 from kinlearn.bandits import arguments
 from kinlearn.bandits.model import Model
-from kinlearn.bandits.pending import Pending
-from kinlearn.bandits.results import Coefficients, Decision, Recorder
+from kinlearn.bandits.online import OnlineLearner
+from kinlearn.bandits.results import Coefficients, Decision
 from kinlearn.exploration import UCB, JointOptimism, UnitBall
 from kinlearn.exploration.base import Exploration, draw
-from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskId, Tasks, number, task_ids, whole
+from kinlearn.inputs import Floats, InputError, Ints, TaskId, Tasks, number, task_ids
 from kinlearn.linear.beliefs.base import Belief, Requests
-from kinlearn.linear.prior import Shared
+from kinlearn.linear.prior import Prior, Shared
 from kinlearn.sharing import LearnedPrior, LowRank
 from kinlearn.sharing.base import Sharing
 from kinlearn.storage.rules import decode_rule, encode_rule
-from kinlearn.storage.saveable import Saveable, Tree
+from kinlearn.storage.saveable import Tree
 
 
-class Bandit(Saveable):
+class Bandit(OnlineLearner):
     """Linear bandits for many related tasks. Any method may be called from any thread.
 
     Args:
@@ -61,20 +59,10 @@ class Bandit(Saveable):
         proved = isinstance(exploration, JointOptimism) and exploration.radius == "theory"
         if proved and not isinstance(sharing, LowRank):
             raise InputError(f'radius="theory" needs LowRank sharing, not {sharing}')
-        if not isinstance(seed, np.random.SeedSequence | None):
-            seed = whole("seed", seed, low=0)
+        super().__init__(seed=seed, floor=floor, max_pending=max_pending, auto_refit=auto_refit)
         self._exploration = exploration
-        self.floor = floor
-        self.auto_refit = auto_refit
-        self.metadata: dict[str, Any] = {}
-        self._log: Recorder | None = None
         self._keep = number("forgetting", forgetting, high=1, above=True)
-        self._max_pending = whole("max_pending", max_pending)
-        self._rng = np.random.default_rng(seed)
         self._model = Model(sharing, entropy=int(self._rng.integers(2**63)))
-        self._pending = Pending(0, self._max_pending)
-        self._lock = threading.RLock()
-        self._refits_begun = self._refit_in_use = 0
 
     @property
     def sharing(self) -> Sharing:
@@ -87,24 +75,6 @@ class Bandit(Saveable):
     @property
     def forgetting(self) -> float:
         return self._keep
-
-    @property
-    def log(self) -> Recorder | None:
-        return self._log
-
-    @log.setter
-    def log(self, log: Recorder | None) -> None:
-        if not isinstance(log, Recorder | None):
-            raise InputError(f"log must be a DecisionLog(path) or None, not {log!r}")
-        self._log = log
-
-    @property
-    def floor(self) -> float:
-        return self._floor
-
-    @floor.setter
-    def floor(self, share: float) -> None:
-        self._floor = number("floor", share, high=1)
 
     @property
     def tasks(self) -> list[TaskId]:
@@ -133,7 +103,7 @@ class Bandit(Saveable):
                 self._log.decided(
                     coming, ids, shown, mask if len(mask) else None, actions, propensities
                 )
-            decisions = self._pending.add(requests.rows, offered, actions)
+            decisions = self._pending.add(requests.rows, requests.chosen(actions))
         exact = self._exploration._exact
         if single:
             return Decision(actions.item(), propensities.item(), decisions.item(), exact)
@@ -150,17 +120,15 @@ class Bandit(Saveable):
         with self._lock:
             rows = self._admit(ids, ball.dimension)
             vectors = self.exploration._in_ball(self._model.belief, rows, self._rng)
-            decisions = self._pending.add(rows, vectors[:, None].copy(), np.zeros_like(rows))
+            decisions = self._pending.add(rows, vectors)
         if single:
             return Decision(vectors[0], np.nan, decisions.item(), exact=False)
         return Decision(vectors, np.full(len(ids), np.nan), decisions, exact=False)
 
     def _admit(self, ids: list[TaskId], dimension: int) -> Ints:
-        if len(ids) > self._max_pending:
-            raise InputError(f"tasks holds more requests than max_pending={self._max_pending}")
+        self._check_batch(len(ids))
         rows = self._model.admit(ids, dimension)
-        if self._pending.next_id == 0:
-            self._pending = Pending(dimension, self._max_pending)
+        self._pending.widen(dimension)
         self._model.belief.prepare(rows)
         return rows
 
@@ -170,27 +138,10 @@ class Bandit(Saveable):
         if len(requests.rows) == 0:
             return np.zeros((0, requests.features.shape[1]))
         chances = self._exploration._probabilities(belief, requests, rng)
-        if self._floor:
-            offered = requests.available if len(requests.available) else np.ones_like(chances)
-            chances += self._floor * (offered / offered.sum(axis=1, keepdims=True) - chances)
-        return chances
+        return self._with_floor(chances, requests.available)
 
-    def observe(self, ids: ArrayLike, rewards: ArrayLike) -> None:
-        """Learn the rewards of earlier decisions: late, in parts and in any order."""
-        decisions = arguments.decision_ids(ids)
-        values = arguments.reward_vector(rewards, len(decisions))
-        if len(decisions) == 0:
-            return
-        with self._lock:
-            rows, features = self._pending.close(decisions)
-            if self._log is not None:
-                try:
-                    self._log.rewarded(decisions, values)
-                except BaseException:
-                    self._pending.reopen(decisions, rows)
-                    raise
-            self._model.update(rows, features, values, self._keep)
-        self._refit_if_due()
+    def _learn_decided(self, rows: Ints, payload: Floats, rewards: Floats) -> None:
+        self._model.update(rows, payload, rewards, self._keep)
 
     def learn(self, tasks: Tasks, chosen_features: ArrayLike, rewards: ArrayLike) -> None:
         """Learn from history: n task ids, the (n, d) features that were played, and n rewards."""
@@ -201,11 +152,6 @@ class Bandit(Saveable):
             rows = self._model.admit(ids, features.shape[1], "chosen_features")
             self._model.update(rows, features, values, self._keep)
         self._refit_if_due()
-
-    def is_pending(self, ids: ArrayLike) -> Bools:
-        """Whether `observe` would take each of these decisions."""
-        with self._lock:
-            return self._pending.holds(arguments.decision_ids(ids))
 
     def predict(self, tasks: Tasks, features: ArrayLike) -> Floats:
         """The expected reward of each candidate, (n, K). Changes nothing."""
@@ -248,25 +194,11 @@ class Bandit(Saveable):
         """Whether the data has grown enough since the last refit to repay another."""
         return self._model.refit_due()
 
-    def _refit_if_due(self) -> None:
-        if self.auto_refit and self._model.refit_due():
-            self.refit()
+    def _begin_refit(self, afresh: bool) -> Callable[[], Prior] | None:
+        return self._model.begin_refit(afresh)
 
-    def refit(self, *, afresh: bool = False) -> None:
-        """Refit what is shared. Other threads can choose and observe meanwhile.
-
-        A refit starts from the last. `afresh` makes it depend on the data and the seed alone.
-        """
-        with self._lock:
-            fit = self._model.begin_refit(afresh)
-            self._refits_begun = begun = self._refits_begun + 1
-        if fit is not None:
-            prior = fit()
-            with self._lock:
-                # A later refit may have ended first, perhaps without some removed tasks.
-                if begun > self._refit_in_use:
-                    self._model.belief.adopt(prior)
-                    self._refit_in_use = begun
+    def _adopt(self, fitted: Prior) -> None:
+        self._model.belief.adopt(fitted)
 
     def merge(self, other: "Bandit") -> None:
         """Add all that `other` has learned from, as if `learn` had been given it here."""
@@ -286,35 +218,16 @@ class Bandit(Saveable):
         """Drop these tasks' data and pending decisions, and refit what is shared without them."""
         with self._lock:
             self._pending.renumber(self._model.remove(task_ids(tasks)[0]))
-            self._refit_in_use = self._refits_begun
+            self._abandon_refits()
             self.refit()
 
     def _snapshot(self) -> Tree:
         with self._lock:
-            return {
-                "sharing": encode_rule(self.sharing),
-                "exploration": encode_rule(self.exploration),
-                "options": {
-                    "floor": self.floor,
-                    "forgetting": self._keep,
-                    "max_pending": self._max_pending,
-                    "auto_refit": self.auto_refit,
-                },
-                "metadata": self.metadata,
-                "random_state": self._rng.bit_generator.state,
-                "model": self._model.snapshot(),
-                "pending": self._pending.snapshot(),
-            }
-
-    @classmethod
-    def _from_snapshot(cls, snapshot: Tree, features: Any = None) -> Self:
-        bandit = cls.__new__(cls)
-        bandit.__setstate__(snapshot)
-        return bandit
-
-    # Copies and process pools go through the snapshot too, since a lock cannot be pickled.
-    def __getstate__(self) -> Tree:
-        return self._snapshot()
+            snapshot = super()._snapshot()
+            snapshot["options"]["forgetting"] = self._keep
+            rules = {"sharing": self.sharing, "exploration": self.exploration}
+            snapshot |= {name: encode_rule(rule) for name, rule in rules.items()}
+            return snapshot | {"model": self._model.snapshot()}
 
     def __setstate__(self, snapshot: Tree) -> None:
         rules = (
@@ -322,12 +235,10 @@ class Bandit(Saveable):
             decode_rule(snapshot["exploration"], kinlearn.exploration),
         )
         Bandit.__init__(self, *rules, **snapshot["options"])
-        self.metadata = deepcopy(snapshot["metadata"])
-        self._rng.bit_generator.state = snapshot["random_state"]
         self._model = Model.from_snapshot(snapshot["model"], self.sharing)
-        self._pending = Pending.from_snapshot(
-            snapshot["pending"], self._max_pending, len(self._model.index), self._model.dimension
-        )
+        self._restore(snapshot, len(self._model.index))
+        if self._pending.payload.shape[1] not in (0, self._model.dimension):
+            raise ValueError("its pending decisions and its model differ in size")
 
     def __repr__(self) -> str:
         return f"Bandit({self.sharing}, {self.exploration}) with {len(self._model.index)} tasks"

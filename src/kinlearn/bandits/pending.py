@@ -4,130 +4,151 @@ from typing import Any, Self
 
 import numpy as np
 
-from kinlearn.inputs import Bools, Floats, InputError, Ints
+from kinlearn.inputs import Floats, InputError, Ints
 from kinlearn.kernels.growing import resized
 from kinlearn.kernels.jit import kernel
 
-_CLOSED = -1
+_CLOSED = _NOWHERE = -1
+_LEAST_ROOM = 256
 
 
 class Pending:
-    """At most `limit` open decisions in order of id; past that, the oldest expire.
+    """At most `limit` open decisions in order of age; past that, the oldest expire.
 
-    Closed ones stay in place until room is needed, so each costs constant time on average.
+    A decision has a place, at which `rows` holds its task and `payload` the floats that its owner
+    needs to learn from it. The owner may rewrite both. Places hold until the next `add`.
+
+    Closed decisions stay in place until room is needed, and ids are found through a hash table, so
+    each costs constant time on average.
     """
 
-    def __init__(self, dimension: int, limit: int) -> None:
+    def __init__(self, width: int, limit: int) -> None:
         self.limit = limit
-        self.next_id = 0
-        self.open = 0
-        self._start = self._stop = 0
-        self._ids = np.zeros(0, dtype=np.int64)
-        self._rows = np.zeros(0, dtype=np.int64)
-        self._features = np.zeros((0, dimension))
+        self.next_id = self.open = self._start = self._stop = 0
+        self.ids, self.rows = np.zeros((2, 0), dtype=np.int64)
+        self.payload = np.zeros((0, width))
+        self._table = np.full(1, _NOWHERE)
 
-    def add(self, rows: Ints, features: Floats, actions: Ints) -> Ints:
-        """Open a decision for features[i, actions[i]] in each row, and return the ids."""
+    def add(self, rows: Ints, payload: Floats, ids: Ints | None = None) -> Ints:
+        """Open a decision for each row, and return the ids. Any given ones must not be open."""
         size = len(rows)
         if self.open + size > self.limit:
-            self._start = _expire(self._rows, self._start, self.open + size - self.limit)
+            self._start = _expire(self.rows, self._start, self.open + size - self.limit)
             self.open = self.limit - size
-        if self.open == 0:
-            self._start = self._stop = 0
-        if self._stop + size > len(self._ids):
-            self._compact(max(2 * self.open + size, 64))
-        stop = self._stop
-        ids = _append(
-            self._ids, self._rows, self._features, stop, self.next_id, rows, features, actions
-        )
+        if self._stop + size > len(self.ids):
+            self._compact(max(2 * self.open + size, _LEAST_ROOM))
+        if ids is None:
+            ids = np.arange(self.next_id, self.next_id + size)
+            self.next_id += size
+        self.payload[self._stop : self._stop + size] = payload
+        _append(self._table, self.ids, self.rows, self._stop, ids, rows)
         self._stop += size
-        self.next_id += size
         self.open += size
         return ids
 
     def _compact(self, room: int) -> None:
-        kept = self._open_places()
-        self._ids = resized(self._ids[kept], room)
-        self._rows = resized(self._rows[kept], room)
-        self._features = resized(self._features[kept], room)
-        self._start, self._stop = 0, len(kept)
+        if self.open or room != len(self.ids):
+            kept = self.open_places()
+            self.ids, self.rows = resized(self.ids[kept], room), resized(self.rows[kept], room)
+            self.payload = resized(self.payload[kept], room)
+        self._start, self._stop = 0, self.open
+        self._table = np.full(2 << room.bit_length(), _NOWHERE)
+        _enter(self._table, self.ids, 0, self._stop)
 
-    def _open_places(self) -> Ints:
-        return self._start + np.flatnonzero(self._rows[self._start : self._stop] != _CLOSED)
+    def open_places(self) -> Ints:
+        return self._start + np.flatnonzero(self.rows[self._start : self._stop] != _CLOSED)
 
-    def holds(self, ids: Ints) -> Bools:
-        return np.isin(ids, self._ids[self._open_places()])
+    def find(self, ids: Ints, *, once: bool = False) -> tuple[Ints, int]:
+        """The place of each open decision or else -1, and how many are not found.
 
-    def close(self, ids: Ints) -> tuple[Ints, Floats]:
-        """Close all of these decisions and return their rows and features, or close none."""
-        rows, features, bad = _close(
-            self._ids, self._rows, self._features, self._start, self._stop, ids
-        )
-        if bad >= 0:
-            if not 0 <= ids[bad] < self.next_id:
-                cause = "was never issued"
-            elif ids[bad] in ids[:bad]:
-                cause = "is given twice"
-            else:
-                cause = "has its reward already, has expired, or belongs to a removed task"
-            raise InputError(f"decision id {ids[bad]} in row {bad} {cause}")
-        self.open -= len(ids)
-        return rows, features
+        With `once`, an id that is given again is not found again.
+        """
+        return _find(self._table, self.ids, self.rows, self._start, ids, once)
 
-    def reopen(self, ids: Ints, rows: Ints) -> None:
-        """Undo `close`."""
-        places = self._start + np.searchsorted(self._ids[self._start : self._stop], ids)
-        self._rows[places] = rows
-        self.open += len(ids)
+    def refusal(self, ids: Ints, row: int) -> InputError:
+        """Why `find` did not find ids[row]."""
+        if not 0 <= ids[row] < self.next_id:
+            cause = "was never issued"
+        elif ids[row] in ids[:row]:
+            cause = "is given twice"
+        else:
+            cause = "has its reward already, has expired, or belongs to a removed task"
+        return InputError(f"decision id {ids[row]} in row {row} {cause}")
+
+    def close(self, places: Ints) -> None:
+        """Drop the decisions at these places, which are open and distinct."""
+        self.rows[places] = _CLOSED
+        self.open -= len(places)
 
     def renumber(self, new_rows: Ints) -> None:
         """Follow tasks to their new rows; -1 drops a task's decisions."""
-        places = self._open_places()
-        self._rows[places] = new_rows[self._rows[places]]
-        self.open = len(self._open_places())
+        places = self.open_places()
+        self.rows[places] = new_rows[self.rows[places]]
+        self.open = len(self.open_places())
+
+    def widen(self, width: int) -> None:
+        """Give the payload at least this many columns. New ones hold NaN."""
+        if (extra := width - self.payload.shape[1]) > 0:
+            self.payload = np.pad(self.payload, ((0, 0), (0, extra)), constant_values=np.nan)
 
     def snapshot(self) -> dict[str, Any]:
-        kept = self._open_places()
-        return {
-            "next_id": self.next_id,
-            "ids": self._ids[kept],
-            "rows": self._rows[kept],
-            "features": self._features[kept],
-        }
+        kept = self.open_places()
+        ids, rows, payload = self.ids[kept], self.rows[kept], self.payload[kept]
+        return {"next_id": self.next_id, "ids": ids, "rows": rows, "payload": payload}
 
     @classmethod
-    def from_snapshot(
-        cls, snapshot: dict[str, Any], limit: int, tasks: int, dimension: int
-    ) -> Self:
-        pending = cls(dimension, limit)
-        pending.next_id = snapshot["next_id"]
-        pending.open = pending._stop = size = len(snapshot["ids"])
+    def from_snapshot(cls, snapshot: dict[str, Any], limit: int, tasks: int) -> Self:
         # Kernels do not check their indexes, so a file's arrays are checked here.
-        pending._ids = snapshot["ids"].astype(np.int64).reshape(size)
-        pending._rows = np.arange(tasks)[snapshot["rows"]].reshape(size)
-        pending._features = snapshot["features"].astype(np.float64).reshape(size, dimension)
+        size, width = snapshot["payload"].shape
+        if size > limit or (size and not width):
+            raise ValueError("its pending decisions have an impossible shape")
+        pending = cls(width, limit)
+        rows = np.arange(tasks)[snapshot["rows"]].reshape(size)
+        pending.add(rows, snapshot["payload"], snapshot["ids"].astype(np.int64).reshape(size))
+        pending.next_id = snapshot["next_id"]
         return pending
 
 
 @kernel
-def _append(
-    ids: Ints,
-    rows: Ints,
-    features: Floats,
-    place: int,
-    first_id: int,
-    new_rows: Ints,
-    offered: Floats,
-    actions: Ints,
-) -> Ints:
-    new_ids = np.empty(len(new_rows), dtype=np.int64)
+def _first_slot(decision: int, size: int) -> int:
+    """Fibonacci hashing, which spreads runs of consecutive ids over the table."""
+    return ((decision * -0x61C8864680B583EB) >> 32) & (size - 1)
+
+
+@kernel
+def _enter(table: Ints, ids: Ints, start: int, stop: int) -> None:
+    for place in range(start, stop):
+        slot = _first_slot(ids[place], len(table))
+        while table[slot] != _NOWHERE and ids[table[slot]] != ids[place]:
+            slot = (slot + 1) & (len(table) - 1)
+        table[slot] = place
+
+
+@kernel
+def _append(table: Ints, ids: Ints, rows: Ints, start: int, new_ids: Ints, new_rows: Ints) -> None:
     for i, row in enumerate(new_rows):
-        ids[place + i] = new_ids[i] = first_id + i
-        rows[place + i] = row
-        chosen = offered[i if len(offered) > 1 else 0, actions[i]]
-        for j in range(len(chosen)):
-            features[place + i, j] = chosen[j]
-    return new_ids
+        ids[start + i], rows[start + i] = new_ids[i], row
+    _enter(table, ids, start, start + len(new_rows))
+
+
+@kernel
+def _find(
+    table: Ints, ids: Ints, rows: Ints, start: int, wanted: Ints, once: bool
+) -> tuple[Ints, int]:
+    places, found_rows, missing = np.empty_like(wanted), np.empty_like(wanted), 0
+    for i, decision in enumerate(wanted):
+        slot = _first_slot(decision, len(table))
+        while table[slot] != _NOWHERE and ids[table[slot]] != decision:
+            slot = (slot + 1) & (len(table) - 1)
+        places[i] = place = table[slot]
+        if place < start or rows[place] == _CLOSED:
+            places[i], missing = _NOWHERE, missing + 1
+        elif once:  # it passes for closed until the search ends
+            found_rows[i], rows[place] = rows[place], _CLOSED
+    for i, place in enumerate(places):
+        if once and place != _NOWHERE:
+            rows[place] = found_rows[i]
+    return places, missing
 
 
 @kernel
@@ -136,25 +157,3 @@ def _expire(rows: Ints, start: int, count: int) -> int:
         count -= rows[start] != _CLOSED
         start += 1
     return start
-
-
-@kernel
-def _close(
-    ids: Ints, rows: Ints, features: Floats, start: int, stop: int, wanted: Ints
-) -> tuple[Ints, Floats, int]:
-    """Also returns the first place in `wanted` that is not open, or -1."""
-    places, found_rows = np.empty_like(wanted), np.empty_like(wanted)
-    found_features = np.empty((len(wanted), features.shape[1]))
-    for i, decision in enumerate(wanted):
-        low, high = start, stop
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if ids[middle] < decision else (low, middle)
-        if low == stop or ids[low] != decision or rows[low] == _CLOSED:
-            for earlier in range(i):
-                rows[places[earlier]] = found_rows[earlier]
-            return found_rows, found_features, i
-        places[i], found_rows[i], rows[low] = low, rows[low], _CLOSED
-        for j in range(features.shape[1]):
-            found_features[i, j] = features[low, j]
-    return found_rows, found_features, -1

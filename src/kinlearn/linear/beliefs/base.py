@@ -33,7 +33,7 @@ class Requests(NamedTuple):
     def chosen(self, actions: Ints) -> Floats:
         """The features of one candidate for each request."""
         if len(self.features) == 1:
-            return np.asarray(self.features[0, actions])
+            return self.features[0].take(actions, axis=0)
         return np.asarray(self.features[np.arange(len(actions)), actions])
 
 
