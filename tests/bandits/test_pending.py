@@ -22,12 +22,17 @@ def test_it_behaves_as_a_dict_in_order_of_age(limit):
         asked = rng.choice(issued[-200:], size=rng.integers(60))
         places, missing = pending.find(asked, once=True)
         found = [expected.pop(decision, None) for decision in asked.tolist()]
-        assert [(pending.rows[p], pending.payload[p, 0]) if p >= 0 else None for p in places] == found
+        assert [
+            (pending.rows[p], pending.payload[p, 0]) if p >= 0 else None for p in places
+        ] == found
         assert missing == found.count(None)
         pending.close(places[places >= 0])
         if step % 50 == 0:
             pending = Pending.from_snapshot(pending.snapshot(), limit, tasks=5)
-        assert (pending.ids[pending.open_places()].tolist(), pending.open) == (list(expected), len(expected))
+        assert (pending.ids[pending.open_places()].tolist(), pending.open) == (
+            list(expected),
+            len(expected),
+        )
 
 
 def test_a_wider_payload_is_missing_in_older_decisions():
