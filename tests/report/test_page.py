@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import matplotlib
 
-from kinlearn.report.page import Figure, Notice, Section, Table, write_page
+from kinlearn.report.page import Figure, Notice, Section, TextTable, write_page
 from kinlearn.report.style import new_figure
 
 HOSTILE = '"><script>alert(1)</script> {{ 7*7 }} $\\frac{$ & 店'
@@ -27,7 +27,7 @@ class Parsed(HTMLParser):
 def test_users_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
     with new_figure() as (figure, (axes,)):
         axes.set_title(HOSTILE)
-    blocks = [HOSTILE, Notice(HOSTILE), Table([HOSTILE], [[HOSTILE]], HOSTILE)]
+    blocks = [HOSTILE, Notice(HOSTILE), TextTable([HOSTILE], [[HOSTILE]], HOSTILE)]
     sections = [Section(HOSTILE, [*blocks, Figure(figure, HOSTILE)])]
     write_page(tmp_path / "page.html", HOSTILE, HOSTILE, sections)
 
@@ -41,7 +41,9 @@ def test_users_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
 
 
 def test_numbers_are_set_flush_right(tmp_path):
-    table = Table(["name", "note", "value"], [["a", "fine", "-1.5"], ["b", "", 20]], highlight=[1])
+    table = TextTable(
+        ["name", "note", "value"], [["a", "fine", "-1.5"], ["b", "", 20]], highlight=[1]
+    )
     write_page(tmp_path / "page.html", "", "", [Section("", [table])])
     page = (tmp_path / "page.html").read_text()
     assert re.findall(r'<td class="(\w+)"', page) == ["text", "text", "number"] * 2

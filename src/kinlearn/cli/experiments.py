@@ -53,7 +53,7 @@ def compare(
         Option(
             metavar="COLUMNS",
             help="Columns of the actions table: names or patterns, with commas between. "
-            "[default: f_*, or else all numbers]",
+            "[default: as for fit]",
         ),
     ] = None,
     rounds: Annotated[

@@ -67,7 +67,7 @@ def fit(
 ) -> None:
     """Fit a model to a log of tasks, actions and rewards."""
     from kinlearn import offline
-    from kinlearn.offline.logs.log import counted
+    from kinlearn.features.recipe import counted
     from kinlearn.storage.atomic import check_writable
 
     _check_not_input(out, [*(logs or ()), actions])

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from kinlearn.bandits import Bandit
+from kinlearn.features.columns import Values, values_in
+from kinlearn.features.recipe import NamedCandidates, Recipe
 from kinlearn.inputs import Floats, InputError
-from kinlearn.offline.encoding import Candidates, Encoding
-from kinlearn.tables import Chunk, TableLike, open_table
+from kinlearn.tables import TableLike, open_table
 from kinlearn.tables.table import listed
 
 
@@ -19,42 +20,43 @@ class Encoder:
     """
 
     def __init__(self, model: Bandit, *, actions: TableLike = None) -> None:
-        encoding = Encoding.stored_in(model.metadata)
-        if encoding is None:
+        recipe = Recipe.stored_in(model.metadata)
+        if recipe is None:
             raise InputError("the model knows no column names, as it was not fitted from a table")
         if actions is not None:
             with open_table(actions) as table:
-                encoding = encoding.with_actions(table)
-        self._encoding = encoding
+                recipe = recipe.with_actions(table)
+        self._recipe = recipe
 
     @property
     def feature_names(self) -> list[str]:
-        return list(self._encoding.feature_names)
+        return list(self._recipe.feature_names)
 
     def encode(self, rows: TableLike) -> Floats:
         """(n, d): the features of rows like the log's, for `Bandit.learn`."""
+        wanted = self._recipe.to_read(logged=True)
         with open_table(_as_table(rows)) as table:
-            chunk = table.read(**self._encoding.to_read(logged=True))
-        return self._encoding.encode(self._encoding.with_known_actions(chunk, table.bad_rows))
+            chunk = self._recipe.with_known_actions(table.read(**wanted), table.bad_rows)
+        return self._recipe.encode(values_in(chunk, wanted))
 
-    def candidates(self, requests: TableLike = None) -> Candidates:
+    def candidates(self, requests: TableLike = None) -> NamedCandidates:
         """The actions on offer to each row of context, for `Bandit.choose` and `predict`."""
-        return self._encoding.candidates(read_requests(self._encoding, requests))
+        return self._recipe.candidates(read_requests(self._recipe, requests))
 
 
-def read_requests(encoding: Encoding, requests: TableLike, *keys: str) -> Chunk:
+def read_requests(recipe: Recipe, requests: TableLike, *keys: str) -> Values:
     """The context of each request, and the columns `keys`."""
-    wanted = encoding.to_read(*keys, logged=False)
+    wanted = recipe.to_read(*keys, logged=False)
     needed = wanted["text"] + wanted["numbers"]
     with open_table(_as_table(requests)) as table:
         if missing := [name for name in dict.fromkeys(needed) if not table.has(name)]:
             raise InputError(
                 f"each request needs a value for {listed(missing)}; add the column, or give "
-                f"--context {missing[0]}=VALUE"
+                f"`context=` {missing[0]}=VALUE"
             )
         if not needed:  # any column tells how many requests there are
             wanted["text"] = wanted["blank_ok"] = table.columns[:1]
-        return table.read(**wanted)
+        return values_in(table.read(**wanted), wanted)
 
 
 def _as_table(rows: TableLike) -> TableLike:

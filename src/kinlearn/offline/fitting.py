@@ -11,11 +11,11 @@ from typing import Any
 
 from kinlearn.bandits import Bandit
 from kinlearn.cluster import connect
+from kinlearn.features.recipe import METADATA_KEY, Recipe
 from kinlearn.inputs import InputError
-from kinlearn.offline.encoding import METADATA_KEY, Encoding
-from kinlearn.offline.layout import Mapper
-from kinlearn.offline.logs.log import Log, Tally, as_log
-from kinlearn.offline.logs.reading import Reader, fitting_reader
+from kinlearn.offline.logs.log import Log, as_log
+from kinlearn.offline.logs.reading import Mapper, Reader, open_reader, report
+from kinlearn.offline.logs.rows import Tally
 from kinlearn.tables import TableLike
 
 
@@ -42,16 +42,16 @@ def fit(
         raise InputError("start must be a Bandit or several; open a file with kinlearn.load")
     if log is None and not models:
         raise InputError("give a log to fit, or models to merge")
-    encoding = _common_encoding(models)
+    recipe = _common_recipe(models)
     model = copy.deepcopy(models[0]) if models else Bandit(seed=seed)
     auto_refit, model.auto_refit = model.auto_refit, False
-    model.metadata.pop(METADATA_KEY, None)  # the common encoding takes its place
+    model.metadata.pop(METADATA_KEY, None)  # the common recipe takes its place
     for other in models[1:]:
         model.merge(other)
     if log is not None:
         log = as_log(log)
         with _mapper(scheduler) as mapper:
-            reader = fitting_reader(log, encoding, mapper)
+            reader = open_reader(log, recipe, mapper)
             if scheduler is None:
                 tallies = [_learn(reader, model, shard)[1] for shard in reader.shards(log)]
             else:
@@ -59,12 +59,12 @@ def fit(
                 for part, tally in mapper(partial(_learn, reader, None), reader.shards(log)):
                     model.merge(part)
                     tallies.append(tally)
-        encoding = reader.encoding or encoding
-        for line in reader.report(tallies):
+        recipe = reader.recipe or recipe
+        for line in report(log, reader, tallies):
             if echo:
                 echo(line)
-    if encoding:
-        encoding.store_in(model.metadata)
+    if recipe:
+        recipe.store_in(model.metadata)
     model.refit(afresh=True)
     model.auto_refit = auto_refit
     return model
@@ -73,14 +73,14 @@ def fit(
 def _learn(reader: Reader, model: Bandit | None, shard: Any) -> tuple[Bandit, Tally]:
     model, tally = Bandit(auto_refit=False) if model is None else model, Tally()
     for rows in reader.rows(shard, tally):
-        model.learn(rows.tasks, rows.features, rows.rewards)
+        model.learn(rows.tasks, reader.features(rows), rows.rewards)
     return model, tally
 
 
-def _common_encoding(models: list[Bandit]) -> Encoding | None:
-    encodings = filter(None, (Encoding.stored_in(model.metadata) for model in models))
-    common = next(encodings, None)
-    for other in encodings:
+def _common_recipe(models: list[Bandit]) -> Recipe | None:
+    recipes = filter(None, (Recipe.stored_in(model.metadata) for model in models))
+    common = next(recipes, None)
+    for other in recipes:
         common = common and common.merged(other)
     return common
 

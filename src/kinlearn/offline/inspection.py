@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlearn.bandits import Bandit
+from kinlearn.features.recipe import Recipe
 from kinlearn.inputs import InputError, TaskId
-from kinlearn.offline.encoding import Encoding
 
 
 class FeatureSummary(NamedTuple):
@@ -49,8 +49,8 @@ def inspect(model: Bandit) -> Inspection:
     if not model.tasks:
         raise InputError("the model has learned nothing yet; fit it to a log first")
     shared, tasks = model.shared(), model.coefficients()
-    encoding = Encoding.stored_in(model.metadata)
-    names = encoding.feature_names if encoding else [f"x{j}" for j in range(len(shared.mean))]
+    recipe = Recipe.stored_in(model.metadata)
+    names = recipe.feature_names if recipe else [f"x{j}" for j in range(len(shared.mean))]
     spread = np.sqrt(np.mean((tasks.mean - shared.mean) ** 2 + tasks.std**2, axis=0))
     influence = np.hypot(shared.mean, spread) * shared.feature_scale
     directions = []

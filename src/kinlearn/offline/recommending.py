@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinlearn.bandits import Bandit
+from kinlearn.features.columns import Column, Values
+from kinlearn.features.recipe import Recipe, batches
 from kinlearn.inputs import InputError, TaskIndex, task_ids, whole
-from kinlearn.offline.columns import Column
 from kinlearn.offline.encoder import read_requests
-from kinlearn.offline.encoding import Encoding, batches
-from kinlearn.tables import Chunk, Table, TableLike, open_table
+from kinlearn.tables import Table, TableLike, open_table
 from kinlearn.tables.cells import as_text, name_key
 from kinlearn.tables.table import listed
 
@@ -47,73 +47,72 @@ def recommend(
         top: How many to give for each task.
     """
     top = whole("top", top)
-    encoding = _encoding(model, actions)
-    offered = encoding.full_catalogue().most_offered
+    recipe = _recipe(model, actions)
+    offered = recipe.full_catalogue().most_offered
     if requests is None:
-        requests = _requests(encoding, model.tasks if tasks is None else tasks, context or {})
+        requests = _requests(recipe, model.tasks if tasks is None else tasks, context or {})
     elif tasks is not None or context:
         raise InputError("give either a table of requests, or tasks and context, not both")
-    chunk = read_requests(encoding, requests, encoding.task)
-    known = TaskIndex(model.tasks)
-    return [
-        recommendation
-        for batch in batches(len(chunk), offered * encoding.size)
-        for recommendation in _ranked(model, encoding, chunk.take(batch), known, top)
-    ]
+    values, known = read_requests(recipe, requests, recipe.task), TaskIndex(model.tasks)
+    recommendations: list[Recommendation] = []
+    for batch in batches(len(values[recipe.task]), offered * recipe.size):
+        part = {name: column[batch] for name, column in values.items()}
+        recommendations += _ranked(model, recipe, part, known, top)
+    return recommendations
 
 
-def _encoding(model: Bandit, actions: TableLike) -> Encoding:
-    encoding = Encoding.stored_in(model.metadata)
+def _recipe(model: Bandit, actions: TableLike) -> Recipe:
+    recipe = Recipe.stored_in(model.metadata)
     if actions is not None:
         with open_table(actions) as table:
-            return (encoding or _numeric_encoding(table)).with_actions(table)
-    if encoding is None:
+            return (recipe or _numeric_recipe(table)).with_actions(table)
+    if recipe is None:
         raise InputError(
-            "the model has no actions to choose from; give --actions a table with a row for "
+            "the model has no actions to choose from; give `actions=` a table with a row for "
             "each, and a column for each feature in the model's order"
         )
-    return encoding
+    return recipe
 
 
-def _numeric_encoding(table: Table) -> Encoding:
+def _numeric_recipe(table: Table) -> Recipe:
     """For a model that knows no column names."""
     others = [name for name in table.columns if name_key(name) not in ("task", "action")]
     names = [name for name in others if name_key(name).startswith("f_")] or table.numeric(others)
     if not names:
         raise InputError(f"{table.name} has no columns of numbers to use as features")
-    return Encoding("task", "reward", None, list(map(Column, names)), [], None)
+    return Recipe("task", "reward", None, list(map(Column, names)), [], None)
 
 
-def _requests(encoding: Encoding, tasks: Any, context: Mapping[str, object]) -> dict[str, Any]:
+def _requests(recipe: Recipe, tasks: Any, context: Mapping[str, object]) -> dict[str, Any]:
     ids, _ = task_ids(tasks)
     if not ids:
-        raise InputError("name a task to recommend for, with --task")
-    wanted = encoding.to_read(logged=False)
+        raise InputError("the model knows no task; name one to recommend for")
+    wanted = recipe.to_read(logged=False)
     names = wanted["text"] + wanted["numbers"]
     if extra := [name for name in context if name_key(name) not in map(name_key, names)]:
         raise InputError(
             f"the model has no context {listed(extra)}; it has {listed(names) or 'none'}"
         )
-    levels = {name_key(column.name): column.levels for column in encoding.context}
+    levels = {name_key(column.name): column.levels for column in recipe.context}
     for name, value in context.items():
         known = levels.get(name_key(name))
         if known is not None and as_text(value) not in known:
             raise InputError(f"the model has not seen {name} {value!r}; it knows {listed(known)}")
-    return {**context, encoding.task: ids}
+    return {**context, recipe.task: ids}
 
 
 def _ranked(
-    model: Bandit, encoding: Encoding, chunk: Chunk, known: TaskIndex, top: int
+    model: Bandit, recipe: Recipe, values: Values, known: TaskIndex, top: int
 ) -> Iterator[Recommendation]:
-    tasks = chunk.text[encoding.task].tolist()
-    features, available, actions = encoding.candidates(chunk)
+    tasks = values[recipe.task].tolist()
+    features, available, actions = recipe.candidates(values)
     means = np.where(available, model.predict(tasks, features), -np.inf)
     best = np.argsort(-means, axis=1, kind="stable")[:, :top]
     spreads = model.uncertainty(tasks, np.take_along_axis(features, best[:, :, None], axis=1))
     new = (known.find(tasks) < 0).tolist()
-    contexts = {column.name: column.values(chunk).tolist() for column in encoding.context}
+    contexts = {column.name: values[column.name].tolist() for column in recipe.context}
     for row, task in enumerate(tasks):
-        context = {name: values[row] for name, values in contexts.items()}
+        context = {name: column[row] for name, column in contexts.items()}
         for rank, place in enumerate(best[row, : available[row].sum()]):
             mean, spread = float(means[row, place]), float(spreads[row, rank])
             yield Recommendation(

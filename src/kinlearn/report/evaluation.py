@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from kinlearn.offline.evaluation.estimators import Estimate
 from kinlearn.offline.evaluation.evaluate import Evaluation
-from kinlearn.report.page import Block, Figure, Notice, Section, Table, write_page
+from kinlearn.report.page import Block, Figure, Notice, Section, TextTable, write_page
 from kinlearn.report.style import COLOURS, GREY, new_figure
 from kinlearn.storage.atomic import FilePath
 
@@ -20,16 +20,16 @@ def write_evaluation(path: FilePath, evaluation: Evaluation, log_name: str) -> N
     write_page(path, f"Would sharing help on {log_name}?", str(evaluation), sections)
 
 
-def model_table(evaluation: Evaluation) -> Table:
+def model_table(evaluation: Evaluation) -> TextTable:
     over = {name: f"{gap:+.1%}" for name, gap in evaluation.shared_over.items()}
     rows = [
         (name, f"{share:.1%}", over.get(name, "")) for name, share in evaluation.explained.items()
     ]
     caption = "Variance of held-out rewards explained within tasks, with 95% intervals."
-    return Table(["Model", "Explained", "Shared's lead"], rows, caption, [len(rows) - 1])
+    return TextTable(["Model", "Explained", "Shared's lead"], rows, caption, [len(rows) - 1])
 
 
-def policy_table(evaluation: Evaluation) -> Table:
+def policy_table(evaluation: Evaluation) -> TextTable:
     """A row for each policy and estimator."""
     rows = []
     for name, policy in evaluation.policies.items():
@@ -46,7 +46,7 @@ def policy_table(evaluation: Evaluation) -> Table:
                 rows.append([*label, estimator, str(estimate)])
                 label = [""] * len(label)
     header = ["Policy", "Rows", "Effective", "Estimate", "Reward a decision"]
-    return Table(header, rows, "Policies' values, with 95% intervals.")
+    return TextTable(header, rows, "Policies' values, with 95% intervals.")
 
 
 def policy_warnings(evaluation: Evaluation) -> list[str]:

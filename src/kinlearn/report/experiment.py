@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kinlearn.experiments.engine.results import Results, StudyResults, settings_text
 from kinlearn.intervals import rounded
-from kinlearn.report.page import Block, Figure, Notice, Section, Table, write_page
+from kinlearn.report.page import Block, Figure, Notice, Section, TextTable, write_page
 from kinlearn.report.portrait import inferred_table, shared_weights
 from kinlearn.report.regret import regret_figure, regret_table, short_name
 from kinlearn.report.style import save_figure
@@ -58,7 +58,7 @@ def _study_sections(study: StudyResults, folder: Path) -> list[Section]:
         rows = [(learner, f"{study.exponent(learner):.2f}") for learner in study.learners]
         if any(exponent != "n/a" for _, exponent in rows):
             caption = f"The slope of log regret on log {short_name(study.sweep[0])}."
-            blocks.append(Table(("Learner", "Exponent"), rows, caption))
+            blocks.append(TextTable(("Learner", "Exponent"), rows, caption))
     if study.measure_names:
         blocks.append(_measure_table(study))
     sections = [Section(study.title or study.name.capitalize(), blocks)]
@@ -74,7 +74,7 @@ def _study_sections(study: StudyResults, folder: Path) -> list[Section]:
     return sections
 
 
-def _measure_table(study: StudyResults) -> Table:
+def _measure_table(study: StudyResults) -> TextTable:
     rows = [
         [*score.point.values(), score.learner]
         + [rounded(score.measure(n).value) if n in names else "" for n in study.measure_names]
@@ -82,7 +82,7 @@ def _measure_table(study: StudyResults) -> Table:
         if (names := score.measure_names)
     ]
     header = [*map(short_name, study.sweep), "Learner", *map(short_name, study.measure_names)]
-    return Table(header, rows, "Other measures: means over seeds.")
+    return TextTable(header, rows, "Other measures: means over seeds.")
 
 
 def _method(results: Results) -> list[Block]:
@@ -107,7 +107,7 @@ def _method(results: Results) -> list[Block]:
             "Tuned learners are reported at their best settings on these same seeds, which "
             "flatters them. Where the best is at an end of its grid, a wider grid may do better."
         )
-        blocks.append(Table(("Study", "Learner", "Best settings", "At an end?"), rows, caption))
+        blocks.append(TextTable(("Study", "Learner", "Best settings", "At an end?"), rows, caption))
     return blocks
 
 

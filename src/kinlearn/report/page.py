@@ -15,7 +15,7 @@ from kinlearn.storage.atomic import FilePath, atomic_write
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Rows of cells, shown as `str` gives them. Rows whose index is in `highlight` stand out."""
 
     header: Sequence[str]
@@ -44,7 +44,7 @@ class Notice:
     text: str
 
 
-Block: TypeAlias = str | Table | Figure | Notice
+Block: TypeAlias = str | TextTable | Figure | Notice
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def write_page(path: FilePath, title: str, finding: str, sections: Sequence[Sect
         file.write(page.encode())
 
 
-def _mostly_numbers(table: Table, column: int) -> bool:
+def _mostly_numbers(table: TextTable, column: int) -> bool:
     """Whether a column should be set flush right."""
     starts = [str(row[column]).lstrip("+-(")[:1] for row in table.rows if row[column] != ""]
     return column > 0 and 2 * sum(start.isdigit() for start in starts) > len(starts)

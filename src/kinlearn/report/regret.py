@@ -10,14 +10,14 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from kinlearn.experiments.engine.results import Score, StudyResults, is_number, settings_text
 from kinlearn.intervals import quantile, standard_error
-from kinlearn.report.page import Figure, Table
+from kinlearn.report.page import Figure, TextTable
 from kinlearn.report.style import COLOURS, DASHES, GREY, MARKERS, new_figure
 
 MAX_PANELS = 12
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,.8g}")
 
 
-def regret_table(study: StudyResults) -> Table:
+def regret_table(study: StudyResults) -> TextTable:
     """A row for each learner at each point of the sweep."""
     columns: dict[str, list[object]] = {
         short_name(key): [score.point[key] for score in study.scores] for key in study.sweep
@@ -34,7 +34,7 @@ def regret_table(study: StudyResults) -> Table:
         leaders.setdefault(repr(study.scores[row].point), row)
     caption = f"Total regret: the mean of {_seeds(study)}. Ratios are paired over seeds."
     rows = list(zip(*columns.values(), strict=True))
-    return Table(list(columns), rows, caption, list(leaders.values()))
+    return TextTable(list(columns), rows, caption, list(leaders.values()))
 
 
 def regret_figure(study: StudyResults) -> Figure:

@@ -185,7 +185,7 @@ class Table:
             f"{self.name} has no column {name!r}"
             + (f" (is it {close[0]!r}?)" if close else "")
             + f"; its columns are {listed(self.columns)}"
-            + (f". Name the right one with {option}" if option else "")
+            + (f". Name the right one with `{option}=`" if option else "")
         )
 
     def _blocks(self, text: set[int], numbers: set[int], size: int) -> Iterator[Block]:

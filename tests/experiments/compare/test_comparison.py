@@ -45,22 +45,20 @@ def test_a_table_is_joined_to_its_actions():
     assert table.features.tolist() == [[1], [2], [3]]
     assert read(tasks=1).rewards.tolist() == [[1, 2]]
     assert read(actions=None).features.tolist() == np.eye(3).tolist()
-    assert read(actions=ACTIONS.replace("f_", "")).feature_names == ["size", "weight"]
     mixed = read(features=["weight", "colour"])
-    assert mixed.feature_names == ["weight", "colour=red", "colour=blue"]
-    assert mixed.features.tolist() == [[10, 1, 0], [20, 0, 1], [30, 1, 0]]
+    assert mixed.feature_names == ["weight", "colour=blue", "colour=pink", "colour=red"]
+    assert mixed.features.tolist() == [[10, 0, 0, 1], [20, 1, 0, 0], [30, 0, 0, 1]]
 
 
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"rewards": REWARDS + "7,b,9\n"}, "line 8 repeats an earlier task and action"),
-        ({"rewards": REWARDS + "7,d,9\n"}, "no row for the action 'd'"),
+        ({"rewards": REWARDS + "7,b,9\n"}, "line 8: it repeats an earlier task and action"),
+        ({"rewards": REWARDS + "7,d,9\n"}, "line 8: action 'd' is not in the table"),
         ({"rewards": REWARDS + "8,a,much\n"}, "line 8"),
-        ({"rewards": REWARDS.replace("task", "store")}, "--task"),
+        ({"rewards": REWARDS.replace("task", "store")}, "`task=`"),
         ({"rewards": "task,action,reward\n1,a,1\n2,a,2\n"}, "at least two actions"),
-        ({"actions": ACTIONS + "a,5,5,red\n"}, "line 6 repeats an earlier action"),
-        ({"actions": "action,colour\na,red\n"}, "--features"),
+        ({"actions": ACTIONS + "a,5,5,red\n"}, "line 6: action 'a' is listed again"),
     ],
 )
 def test_a_faulty_table_is_refused_by_its_cause(files, cause):

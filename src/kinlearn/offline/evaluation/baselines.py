@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from kinlearn.features.recipe import batches
 from kinlearn.inputs import Floats, Ints
-from kinlearn.offline.encoding import batches
 
 # In units of a feature's variance within tasks. The ends are least squares and no slope at all.
 RIDGES = 10.0 ** np.arange(-4, 8.1, 1 / 3)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kinlearn import intervals
 from kinlearn.inputs import Floats, InputError, finite
 
 MIN_EFFECTIVE_SIZE = 100
@@ -95,15 +96,13 @@ def _margins(terms: Floats) -> tuple[float, float]:
     Rare rewards and large weights skew the terms, and a symmetric interval then falls short on
     the side of the long tail.
     """
-    from scipy.special import stdtrit
-
     count = len(terms)
     if count < 2:
         return math.inf, math.inf
     spread = float(terms.std(ddof=1))
     if spread == 0:
         return 0.0, 0.0
-    quantile = float(stdtrit(count - 1, 0.975))
+    quantile = float(intervals.quantile(count - 1))
     skew = float(np.mean(((terms - terms.mean()) / spread) ** 3))
     shift = skew * (2 * quantile**2 + 1) / (6 * math.sqrt(count))
     error = spread / math.sqrt(count)

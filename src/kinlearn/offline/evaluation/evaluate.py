@@ -6,13 +6,15 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from kinlearn.bandits import Bandit
-from kinlearn.inputs import Floats, InputError, Ints, number, whole
+from kinlearn.features.recipe import counted
+from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskIndex, number, random_stream, whole
+from kinlearn.intervals import around
 from kinlearn.offline.evaluation.baselines import LinearModel, tuned_ridge
 from kinlearn.offline.evaluation.estimators import Estimate
-from kinlearn.offline.evaluation.held_out import HeldOut, load_rows
+from kinlearn.offline.evaluation.held_out import hold_out, load_rows
 from kinlearn.offline.evaluation.policies import PolicyValue, policy_values
-from kinlearn.offline.logs.log import Log, as_log, counted
-from kinlearn.offline.logs.reading import evaluation_reader
+from kinlearn.offline.logs.log import Log, as_log
+from kinlearn.offline.logs.reading import open_reader
 from kinlearn.storage.atomic import FilePath
 from kinlearn.tables import TableLike, write_csv
 
@@ -110,31 +112,37 @@ def evaluate(
     """
     holdout, seed = number("holdout", holdout, 0.01, 0.99), whole("seed", seed, low=0)
     log = as_log(log)
-    rows, notes = load_rows(log, evaluation_reader(log, target), holdout, seed)
-    held, task_count = rows.held, int(rows.tasks.max()) + 1
+    reader = open_reader(log, for_evaluation=True, target=target)
+    rows, notes = load_rows(log, reader)
+    tasks, features = TaskIndex().add(rows.tasks.tolist()), reader.features(rows)
+    held, task_count = (
+        hold_out(tasks, holdout, random_stream(seed, "hold-out")),
+        int(tasks.max()) + 1,
+    )
     if held.all() or not held.any():
         raise InputError(f"the log has only {counted(len(held), 'row')}, too few to hold some out")
     notes.append(
         f"Fitted on {counted(int((~held).sum()), 'row')} and held out {held.sum():,}, "
-        f"of {counted(task_count, 'task')} with {counted(rows.features.shape[1], 'feature')}."
+        f"of {counted(task_count, 'task')} with {counted(features.shape[1], 'feature')}."
     )
-    training = rows.tasks[~held], rows.features[~held], rows.rewards[~held]
+    training = tasks[~held], features[~held], rows.rewards[~held]
     models = {
         "alone": tuned_ridge(*training, task_count, pooled=False),
         "pooled": tuned_ridge(*training, task_count, pooled=True),
         "shared": _shared_model(*training, task_count, seed),
     }
-    explained, shared_over = _explained(rows, models)
+    explained, shared_over = _explained(tasks, features, rows.rewards, held, models)
     if not explained:
         notes.append("Too few held-out rewards differ within a task to judge the models.")
     if rows.propensities is None:
-        notes.append("No policy is valued, as the log has no propensities (--propensity).")
-    elif not rows.choices:
+        notes.append("No policy is valued, as the log has no propensities (`propensity=`).")
+    elif not reader.most_offered(rows):
         notes.append(
             "The models' policies are not valued, as the log has features for the action taken "
-            "only. Give every action's features with --actions."
+            "only. Give every action's features with `actions=`."
         )
-    return Evaluation(task_count, explained, shared_over, policy_values(rows, models), notes)
+    policies = policy_values(rows, tasks, held, reader, models)
+    return Evaluation(task_count, explained, shared_over, policies, notes)
 
 
 def _shared_model(
@@ -148,12 +156,12 @@ def _shared_model(
 
 
 def _explained(
-    rows: HeldOut, models: dict[str, LinearModel]
+    tasks: Ints, features: Floats, rewards: Floats, held: Bools, models: dict[str, LinearModel]
 ) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
     """Errors are centred within each task, since an error in its level changes no decision."""
-    sizes = np.bincount(rows.tasks, weights=rows.held)
-    judged = rows.held & (sizes[rows.tasks] > 1)
-    tasks, features, rewards = rows.tasks[judged], rows.features[judged], rows.rewards[judged]
+    sizes = np.bincount(tasks, weights=held)
+    judged = held & (sizes[tasks] > 1)
+    tasks, features, rewards = tasks[judged], features[judged], rewards[judged]
     size = sizes[tasks]
 
     def squares(errors: Floats) -> Floats:
@@ -167,8 +175,7 @@ def _explained(
         value = float(saved.sum() / total.sum())
         # Centring leaves a task's n rows with n - 1 degrees of freedom.
         variance = np.sum(((saved - value * total) / total.sum()) ** 2 * size / (size - 1))
-        margin = 1.96 * float(np.sqrt(variance))
-        return Estimate(value, value - margin, value + margin, len(total))
+        return Estimate(*around(value, np.sqrt(variance)), len(total))
 
     left = {
         name: squares(rewards - model.predict(tasks, features[:, None, :])[:, 0])

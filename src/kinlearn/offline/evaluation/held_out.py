@@ -1,56 +1,32 @@
 """A whole log in memory, with some of each task's rows set aside."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskIndex
-from kinlearn.offline.logs.log import Choices, Log, Rows, Tally
-from kinlearn.offline.logs.reading import Reader
+from kinlearn.inputs import Bools, InputError, Ints
+from kinlearn.offline.logs.log import Log
+from kinlearn.offline.logs.reading import Reader, report
+from kinlearn.offline.logs.rows import Rows, Tally
 
 MAX_CELLS = 400_000_000
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    tasks: Ints  # numbered from 0
-    features: Floats
-    rewards: Floats
-    held: Bools
-    propensities: Floats | None
-    targets: Floats | None
-    choices: list[Choices]  # for consecutive runs of rows; empty if the log does not tell
-
-
-def load_rows(log: Log, reader: Reader, holdout: float, seed: int) -> tuple[HeldOut, list[str]]:
+def load_rows(log: Log, reader: Reader) -> tuple[Rows, list[str]]:
     """The rows, and what was read in words."""
-    parts: list[Rows] = []
-    tallies, cells = [], 0
+    parts, tallies, cells = [], [], 0
     for shard in reader.shards(log):
         tallies.append(Tally())
         for part in reader.rows(shard, tallies[-1]):
-            cells += part.features.size + (part.choices.stored_cells if part.choices else 0)
+            cells += reader.features(part).size * (
+                1 if reader.recipe else reader.most_offered(part)
+            )
             if cells > MAX_CELLS:
                 raise InputError(
                     f"evaluate holds the log in memory, up to {MAX_CELLS:,} feature values; "
-                    "give it fewer files, rows (--where) or features"
+                    "give it fewer files, rows (`where=`) or features"
                 )
             parts.append(part)
-    notes = reader.report(tallies)
-    index = TaskIndex()
-    tasks = np.concatenate([index.add(part.tasks.tolist()) for part in parts])
-    propensities = [part.propensities for part in parts if part.propensities is not None]
-    targets = [part.targets for part in parts if part.targets is not None]
-    rows = HeldOut(
-        tasks,
-        np.concatenate([part.features for part in parts]),
-        np.concatenate([part.rewards for part in parts]),
-        hold_out(tasks, holdout, np.random.default_rng(seed)),
-        np.concatenate(propensities) if propensities else None,
-        np.concatenate(targets) if targets else None,
-        [part.choices for part in parts if part.choices],
-    )
-    return rows, notes
+    notes = report(log, reader, tallies)
+    return Rows.joined(parts), notes
 
 
 def hold_out(tasks: Ints, share: float, random: np.random.Generator) -> Bools:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinlearn.inputs import Bools, Floats
-from kinlearn.offline.encoding import batches
+from kinlearn.features.recipe import batches
+from kinlearn.inputs import Bools, Floats, Ints
 from kinlearn.offline.evaluation.baselines import LinearModel, tuned_ridge
 from kinlearn.offline.evaluation.estimators import (
     Estimate,
@@ -15,7 +15,8 @@ from kinlearn.offline.evaluation.estimators import (
     snips,
     weighted_mean,
 )
-from kinlearn.offline.evaluation.held_out import HeldOut
+from kinlearn.offline.logs.reading import Reader
+from kinlearn.offline.logs.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class PolicyValue:
         return self.snips.warning
 
 
-def policy_values(rows: HeldOut, models: dict[str, LinearModel]) -> dict[str, PolicyValue]:
+def policy_values(
+    rows: Rows, tasks: Ints, held: Bools, reader: Reader, models: dict[str, LinearModel]
+) -> dict[str, PolicyValue]:
     """The logged and uniform policies, the user's target, and each model's best action."""
     if rows.propensities is None:
         return {}
@@ -49,8 +52,8 @@ def policy_values(rows: HeldOut, models: dict[str, LinearModel]) -> dict[str, Po
         values["target"] = PolicyValue(
             len(rewards), ips(weights, rewards), snips(weights, rewards), gain=gain
         )
-    for name, (chances, predicted, expected) in _replay(rows, models).items():
-        used = rows.held if name in models else slice(None)
+    for name, (chances, predicted, expected) in _replay(rows, tasks, held, reader, models).items():
+        used = held if name in models else slice(None)
         weights, rewards = (chances / rows.propensities)[used], rows.rewards[used]
         predicted, expected = predicted[used], expected[used]
         values[name] = PolicyValue(
@@ -63,34 +66,28 @@ def policy_values(rows: HeldOut, models: dict[str, LinearModel]) -> dict[str, Po
     return values
 
 
-def _replay(rows: HeldOut, models: dict[str, LinearModel]) -> dict[str, Floats]:
+def _replay(
+    rows: Rows, tasks: Ints, held: Bools, reader: Reader, models: dict[str, LinearModel]
+) -> dict[str, Floats]:
     """Three series for each policy: its probability of the logged action, and the reward model's
     estimates for that action and for the policy."""
-    if not rows.choices:
+    if not (offered := reader.most_offered(rows)):
         return {}
     # No row's reward model has seen that row.
-    held, task_count = rows.held, len(models["shared"].levels)
-    swapped = tuned_ridge(
-        rows.tasks[held], rows.features[held], rows.rewards[held], task_count, pooled=True
-    )
+    task_count, size = models["shared"].slopes.shape
+    features = reader.features(rows.take(held))
+    swapped = tuned_ridge(tasks[held], features, rows.rewards[held], task_count, pooled=True)
     series = defaultdict(list)
-    start = 0
-    for choices in rows.choices:
-        part = slice(start, start := start + len(choices.taken))
-        for batch in batches(len(choices.taken), choices.count * rows.features.shape[1]):
-            features, available = choices.offer(batch)
-            tasks, taken = rows.tasks[part][batch], choices.taken[batch]
-            scores = {name: model.predict(tasks, features) for name, model in models.items()}
-            estimates = np.where(
-                held[part][batch, None], scores["shared"], swapped.predict(tasks, features)
-            )
-            supports = {name: _best(values, available) for name, values in scores.items()}
-            logged = np.arange(len(taken)), taken
-            for name, support in {"uniform": available, **supports}.items():
-                policy = support / support.sum(axis=1, keepdims=True)
-                series[name].append(
-                    [policy[logged], estimates[logged], np.vecdot(policy, estimates)]
-                )
+    for batch in batches(len(rows), offered * size):
+        features, available, taken = reader.menu(rows.take(batch))
+        scores = {name: model.predict(tasks[batch], features) for name, model in models.items()}
+        others = swapped.predict(tasks[batch], features)
+        estimates = np.where(held[batch, None], scores["shared"], others)
+        supports = {name: _best(values, available) for name, values in scores.items()}
+        logged = np.arange(len(taken)), taken
+        for name, support in {"uniform": available, **supports}.items():
+            policy = support / support.sum(axis=1, keepdims=True)
+            series[name].append([policy[logged], estimates[logged], np.vecdot(policy, estimates)])
     return {name: np.concatenate(parts, axis=1) for name, parts in series.items()}
 
 

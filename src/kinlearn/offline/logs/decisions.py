@@ -2,27 +2,20 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinlearn.bandits.decision_log import FORMAT, VERSION
-from kinlearn.inputs import (
-    MAX_MAGNITUDE,
-    Bools,
-    Floats,
-    InputError,
-    finite,
-    number,
-    task_ids,
-    whole,
-)
-from kinlearn.offline.encoding import BATCH_CELLS
-from kinlearn.offline.logs.log import MIN_PROPENSITY, Choices, Rows, Tally, counted
+from kinlearn.features.recipe import BATCH_CELLS, counted
+from kinlearn.inputs import MAX_MAGNITUDE, Floats, InputError, finite, number, task_ids, whole
+from kinlearn.offline.logs.log import Log
+from kinlearn.offline.logs.rows import MIN_PROPENSITY, Menu, Rows, Tally
 from kinlearn.storage.atomic import FilePath
 from kinlearn.tables.opening import byte_opener
-from kinlearn.tables.table import listed, reading
+from kinlearn.tables.table import BadRows, listed, reading
 from kinlearn.tables.text import parse_record
 
 _BATCH_ROWS = 2**16
@@ -30,9 +23,8 @@ _BATCH_ROWS = 2**16
 
 class _Decision(NamedTuple):
     task: str
-    features: Floats
-    available: Bools
-    action: int
+    candidates: Floats  # those that were available
+    taken: int
     propensity: float
 
 
@@ -43,19 +35,46 @@ def is_decision_log(source: object) -> bool:
         return (parse_record(file.readline(1000)) or {}).get("format") == FORMAT
 
 
-def read_decisions(paths: Sequence[FilePath], tally: Tally, with_choices: bool) -> Iterator[Rows]:
-    """The rewarded decisions, in the order of their rewards."""
-    tally.name, tally.format = listed(map(str, paths)), "a decision log"
-    batch: list[tuple[_Decision, float]] = []
-    widest = 0
-    for decision, reward in _rewarded(paths, tally, with_choices):
-        widest = max(widest, decision.features.size)
-        if batch and (len(batch) == _BATCH_ROWS or len(batch) * widest > BATCH_CELLS):
+@dataclass(frozen=True)
+class DecisionReader:
+    """Reads decisions among vectors, which are their own features."""
+
+    skip_bad_rows: bool
+    with_choices: bool
+    recipe: None = None
+    notes: list[str] = field(default_factory=list)
+
+    def shards(self, log: Log) -> Sequence[Sequence[FilePath]]:
+        """All the files make one, since a reward may be in a later file than its decision."""
+        return [log.sources]
+
+    def rows(self, paths: Sequence[FilePath], tally: Tally) -> Iterator[Rows]:
+        """The rewarded decisions, in the order of their rewards."""
+        tally.name, tally.format = listed(map(str, paths)), "a decision log"
+        tally.bad_rows = BadRows(self.skip_bad_rows)
+        batch, cells = [], 0
+        for decision, reward in _rewarded(paths, tally, self.with_choices):
+            batch.append((*decision, reward))
+            tally.rows, cells = tally.rows + 1, cells + decision.candidates.size
+            if len(batch) == _BATCH_ROWS or cells > BATCH_CELLS:
+                yield _as_rows(batch)
+                batch, cells = [], 0
+        if batch:
             yield _as_rows(batch)
-            batch, widest = [], decision.features.size
-        batch.append((decision, reward))
-    if batch:
-        yield _as_rows(batch)
+
+    def features(self, rows: Rows) -> Floats:
+        pairs = zip(rows.values["candidates"], rows.values["taken"], strict=True)
+        return np.array([candidates[taken] for candidates, taken in pairs])
+
+    def most_offered(self, rows: Rows) -> int:
+        return max(map(len, rows.values["candidates"]))
+
+    def menu(self, rows: Rows) -> Menu:
+        offers = rows.values["candidates"]
+        available = np.arange(self.most_offered(rows)) < np.array([[len(each)] for each in offers])
+        features = np.zeros((*available.shape, offers[0].shape[1]))
+        features[available] = np.concatenate(list(offers))
+        return Menu(features, available, rows.values["taken"])
 
 
 def _rewarded(
@@ -70,7 +89,7 @@ def _rewarded(
             if event["event"] == "decision":
                 pending.pop(key, None)
                 pending[key] = decision = _decision(event, size, with_choices)
-                decisions, size = decisions + 1, decision.features.shape[1]
+                decisions, size = decisions + 1, decision.candidates.shape[1]
                 continue
             reward = number("reward", event["reward"], -MAX_MAGNITUDE, MAX_MAGNITUDE)
         except (InputError, KeyError) as error:
@@ -138,26 +157,12 @@ def _decision(event: dict[str, Any], size: int, with_choices: bool) -> _Decision
         raise InputError("available must have an entry for each candidate, true for the one taken")
     task = str(task_ids([event["task"]])[0][0])
     if not with_choices:
-        return _Decision(task, features[[action]], available[[action]], 0, 1.0)
+        return _Decision(task, features[[action]], 0, 1.0)
     propensity = number("propensity", event["propensity"], MIN_PROPENSITY, 1)
-    return _Decision(task, features, available, action, propensity)
+    return _Decision(task, features[available], int(available[:action].sum()), propensity)
 
 
-def _as_rows(batch: list[tuple[_Decision, float]]) -> Rows:
-    decisions = [decision for decision, _ in batch]
-    count = max(len(decision.features) for decision in decisions)
-    features = np.zeros((len(batch), count, decisions[0].features.shape[1]))
-    available = np.zeros((len(batch), count), dtype=bool)
-    for row, decision in enumerate(decisions):
-        features[row, : len(decision.features)] = decision.features
-        available[row, : len(decision.features)] = decision.available
-    taken = np.array([decision.action for decision in decisions])
-    return Rows(
-        np.array([decision.task for decision in decisions], dtype=object),
-        features[np.arange(len(batch)), taken],
-        np.array([reward for _, reward in batch]),
-        np.array([decision.propensity for decision in decisions]),
-        choices=Choices(
-            count, taken, lambda rows: (features[rows], available[rows]), features.size
-        ),
-    )
+def _as_rows(batch: list[tuple[Any, ...]]) -> Rows:
+    tasks, candidates, taken, propensities, rewards = zip(*batch, strict=True)
+    values = {"candidates": np.fromiter(candidates, object), "taken": np.array(taken)}
+    return Rows(np.array(tasks, dtype=object), np.array(rewards), values, np.array(propensities))

@@ -1,21 +1,14 @@
 """A log, and which of its columns mean what."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
-import numpy as np
-
-from kinlearn.inputs import Bools, Floats, InputError, Ints
-from kinlearn.tables import Chunk, Table, TableLike
-from kinlearn.tables.cells import Texts, as_text
-from kinlearn.tables.table import BadRows
+from kinlearn.inputs import InputError
+from kinlearn.tables import TableLike
+from kinlearn.tables.cells import as_text
 
 Names: TypeAlias = str | Iterable[str]
-
-# Anything smaller is a zero that rounding has hidden, and its weight would overflow.
-MIN_PROPENSITY = 1e-30
 
 
 class Log:
@@ -73,60 +66,3 @@ def _as_list(values: object) -> list[str]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         return [as_text(values)]
     return list(map(as_text, values))
-
-
-def read_selected(
-    table: Table, wanted: dict[str, list[str]], where: dict[str, list[str]]
-) -> Iterator[Chunk]:
-    """The `wanted` columns of the rows that `where` keeps."""
-    extra = [name for name in where if name not in wanted["text"]]
-    for chunk in table.chunks(
-        wanted["text"] + extra, wanted["numbers"], wanted["blank_ok"] + extra
-    ):
-        for name, values in where.items():
-            chunk = chunk.take(np.isin(chunk.text[name], values))
-        yield chunk
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What was on offer in each of some logged rows."""
-
-    count: int  # K
-    taken: Ints  # (n,): the logged action's place among the K
-    offer: Callable[[slice], tuple[Floats, Bools]]  # rows' features (m, K, d) and mask (m, K)
-    stored_cells: int = 0
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Logged rows, encoded. The last three are read for evaluation only, if the log has them."""
-
-    tasks: Texts
-    features: Floats
-    rewards: Floats
-    propensities: Floats | None = None
-    targets: Floats | None = None
-    choices: Choices | None = None
-
-
-@dataclass
-class Tally:
-    """What came of reading one source."""
-
-    name: str = ""
-    format: str = ""
-    rows: int = 0
-    bad_rows: BadRows = field(default_factory=BadRows)
-    notes: list[str] = field(default_factory=list)
-
-    def lines(self) -> list[str]:
-        lines = [f"Read {counted(self.rows, 'row')} from {self.name} ({self.format})."]
-        if self.bad_rows.count:
-            skipped = counted(self.bad_rows.count, "bad row")
-            lines.append(f"Skipped {skipped}. The first: {self.bad_rows.first}.")
-        return lines + self.notes
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kinlearn.features.catalogue import Catalogue
+from kinlearn.features.columns import Column, Values, to_read
 from kinlearn.inputs import Bools, Floats, InputError, Ints, check_size
-from kinlearn.offline.columns import Catalogue, Column, request
 from kinlearn.tables import Chunk, Table
 from kinlearn.tables.cells import Texts
 from kinlearn.tables.table import BadRows, listed
@@ -19,7 +20,7 @@ VERSION = 1
 BATCH_CELLS = 2**22
 
 
-class Candidates(NamedTuple):
+class NamedCandidates(NamedTuple):
     """The K actions on offer to each of n requests."""
 
     features: Floats  # (n, K, d)
@@ -28,7 +29,7 @@ class Candidates(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Encoding:
+class Recipe:
     """With a the action's features and c the context's, the bandit sees a, each c_j a, then c.
 
     Where a is the action's name alone, c would add nothing and is left out.
@@ -42,7 +43,7 @@ class Encoding:
     catalogue: Catalogue | None
 
     @classmethod
-    def stored_in(cls, metadata: dict[str, Any]) -> "Encoding | None":
+    def stored_in(cls, metadata: dict[str, Any]) -> "Recipe | None":
         stored = metadata.get(METADATA_KEY)
         if stored is None:
             return None
@@ -63,6 +64,16 @@ class Encoding:
 
     def store_in(self, metadata: dict[str, Any]) -> None:
         metadata[METADATA_KEY] = {"version": VERSION, **asdict(self)}
+
+    def __str__(self) -> str:
+        def words(columns: list[Column]) -> str:
+            return listed(
+                c.name if c.levels is None else f"{c.name} ({counted(len(c.levels), 'level')})"
+                for c in columns
+            )
+
+        crossed = f" Context, crossed with those: {words(self.context)}." if self.context else ""
+        return f"Features of the action: {words(self.columns)}.{crossed}"
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -89,7 +100,7 @@ class Encoding:
     def knows_candidates(self) -> bool:
         return not self.logged_columns
 
-    def with_actions(self, table: Table) -> "Encoding":
+    def with_actions(self, table: Table) -> "Recipe":
         """The same features, with the actions of `table` on offer."""
         action = self.action or "action"
         groups = [self.task, self.catalogue.group if self.catalogue else None]
@@ -105,8 +116,8 @@ class Encoding:
             )
         return replace(self, action=action, catalogue=catalogue)
 
-    def merged(self, other: "Encoding") -> "Encoding":
-        """The encoding of two models merged, which must have the same features."""
+    def merged(self, other: "Recipe") -> "Recipe":
+        """The recipe of two models merged, which must have the same features."""
         mine, theirs = self.feature_names, other.feature_names
         if differing := set(mine) ^ set(theirs):
             raise InputError(
@@ -116,7 +127,7 @@ class Encoding:
         if mine != theirs:
             raise InputError(
                 "the models have their features in different orders; fit each with the columns "
-                "listed in one order in --features"
+                "listed in one order in `features=`"
             )
         if self.catalogue and other.catalogue:
             return replace(self, catalogue=self.catalogue.extended(other.catalogue))
@@ -125,9 +136,11 @@ class Encoding:
     def to_read(self, *keys: str, logged: bool) -> dict[str, list[str]]:
         """The arguments of `Table.chunks` for logged rows, or else for requests."""
         needed = list(keys)
-        if self.catalogue:
-            needed += filter(None, [self.catalogue.group, self.action if logged else None])
-        return request(self.context + (self.logged_columns if logged else []), needed)
+        if self.catalogue and self.catalogue.group:
+            needed.append(self.catalogue.group)
+        if logged and self.action and (self.catalogue or self.names_only):
+            needed.append(self.action)
+        return to_read(self.context + (self.logged_columns if logged else []), needed)
 
     def with_known_actions(self, chunk: Chunk, bad_rows: BadRows) -> Chunk:
         if self.catalogue is None or self.action is None:
@@ -136,60 +149,59 @@ class Encoding:
         advice = (
             "is not among the model's actions; fit afresh on all the logs to add it"
             if self.names_only
-            else "is not in the table of actions; give --actions one that lists it"
+            else "is not in the table of actions; give `actions=` one that lists it"
         )
-        unknown = self.catalogue_rows(chunk) < 0
+        unknown = self.catalogue_rows(chunk.text) < 0
         return bad_rows.drop(chunk, unknown, lambda row: f"action {actions[row]!r} {advice}")
 
-    def encode(self, chunk: Chunk) -> Floats:
+    def encode(self, values: Values) -> Floats:
         """(n, d): the features of the logged actions."""
-        if self.catalogue is None and all(column.levels is None for column in self.columns):
-            own = chunk.matrix([column.name for column in self.columns])
-        else:
-            rows = self.catalogue_rows(chunk) if self._described else None
-            own = np.hstack(
-                [
-                    self._described[column.name][rows]
-                    if column.name in self._described
-                    else column.encode(column.values(chunk))
-                    for column in self.columns
-                ]
-            )
-        return self._crossed(own[:, None, :], chunk)[:, 0]
+        rows = self.catalogue_rows(values) if self._described else None
+        own = [
+            self._described[column.name][rows]
+            if column.name in self._described
+            else column.encode(values[column.name])
+            for column in self.columns
+        ]
+        return self._crossed(np.hstack(own)[:, None, :], values)[:, 0]
 
-    def candidates(self, chunk: Chunk) -> Candidates:
+    def candidates(self, values: Values) -> NamedCandidates:
         catalogue = self.full_catalogue()
-        check_size("the candidates", len(chunk) * catalogue.most_offered * self.size)
-        groups = catalogue.groups_of(chunk)
+        groups = catalogue.groups_of(values)
+        check_size("the candidates", len(groups) * catalogue.most_offered * self.size)
         rows = catalogue.offered(groups)
         if rows[:, 0].min() < 0:
             raise InputError(
                 f"no actions are listed for {catalogue.group} {groups[rows[:, 0].argmin()]!r}; "
-                "give --actions a table that has some"
+                "give `actions=` a table that has some"
             )
-        own = np.hstack(list(self._described.values()))[rows]
         names = np.where(rows >= 0, np.array(catalogue.actions, dtype=object)[rows], "")
-        return Candidates(self._crossed(own, chunk), rows >= 0, names)
+        return NamedCandidates(self._crossed(self.action_features[rows], values), rows >= 0, names)
+
+    @cached_property
+    def action_features(self) -> Floats:
+        """The features of each row of the catalogue, before any context."""
+        return np.hstack(list(self._described.values()))
 
     def full_catalogue(self) -> Catalogue:
         """The catalogue, which must give every feature of every action."""
         if self.catalogue is None or not self.knows_candidates:
             raise InputError(
-                "the model has no actions to choose from; give --actions a table with the "
+                "the model has no actions to choose from; give `actions=` a table with the "
                 f"columns {listed(column.name for column in self.columns)}"
             )
         return self.catalogue
 
-    def catalogue_rows(self, chunk: Chunk) -> Ints:
+    def catalogue_rows(self, values: Values) -> Ints:
         assert self.catalogue is not None
         assert self.action is not None
-        return self.catalogue.find(self.catalogue.groups_of(chunk), chunk.text[self.action])
+        return self.catalogue.find(self.catalogue.groups_of(values), values[self.action])
 
-    def _crossed(self, own: Floats, chunk: Chunk) -> Floats:
+    def _crossed(self, own: Floats, values: Values) -> Floats:
         """(n, K, d) from the actions' own features, (n, K, a)."""
         if not self.context:
             return own
-        context = np.hstack([column.encode(column.values(chunk)) for column in self.context])
+        context = np.hstack([column.encode(values[column.name]) for column in self.context])
         parts = [own, (context[:, None, :, None] * own[:, :, None, :]).reshape(*own.shape[:2], -1)]
         if not self.names_only:
             parts.append(np.repeat(context[:, None, :], own.shape[1], axis=1))
@@ -210,3 +222,7 @@ def batches(length: int, cells_per_row: int) -> list[slice]:
     """Slices of `length` rows, each small enough to build its features at once."""
     step = max(1, BATCH_CELLS // max(1, cells_per_row))
     return [slice(start, start + step) for start in range(0, length, step)]
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'s' * (count != 1)}"

@@ -8,8 +8,8 @@ import kinlearn as kl
 from kinlearn.bandits.decision_log import DecisionLog
 from kinlearn.inputs import InputError
 from kinlearn.offline import Log, evaluate, fit
-from kinlearn.offline.logs.decisions import read_decisions
-from kinlearn.offline.logs.log import Tally
+from kinlearn.offline.logs.decisions import DecisionReader
+from kinlearn.offline.logs.rows import Tally
 
 SLOPE = np.array([1.0, -1.0, 0.5])
 
@@ -29,13 +29,13 @@ def logging_bandit():
 
 
 def test_a_log_from_the_first_release_with_a_crash_in_it(fixtures):
-    tally = Tally()
-    (rows,) = read_decisions([fixtures / "decisions-v1.jsonl"], tally, with_choices=True)
+    tally, reader = Tally(), DecisionReader(skip_bad_rows=False, with_choices=True)
+    (rows,) = reader.rows([fixtures / "decisions-v1.jsonl"], tally)
     assert rows.tasks.tolist() == ["17", "007", "007"]
-    assert rows.features.tolist() == [[2, 3], [5, 6], [0, 1]]
+    assert reader.features(rows).tolist() == [[2, 3], [5, 6], [0, 1]]
     assert rows.rewards.tolist() == [4, -1, 0.5]
     assert rows.propensities.tolist() == [0.25, 0.125, 0.5]
-    assert rows.choices.offer(slice(2))[1].tolist() == [[True, False, True], [True, True, False]]
+    assert reader.menu(rows).features[0].tolist() == [[1, 0], [2, 3]]
     said = " ".join(tally.lines())
     assert "line 6: a crash" in said
     assert "1 decision with no reward" in said

@@ -1,6 +1,6 @@
-"""Columns of a table as features, and tables of actions."""
+"""The actions on offer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
@@ -8,54 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from kinlearn.inputs import MAX_CANDIDATES, Floats, InputError, Ints
-from kinlearn.tables import Chunk, Table
+from kinlearn.features.columns import Column, Values, positions, to_read, values_in
+from kinlearn.inputs import MAX_CANDIDATES, InputError, Ints
+from kinlearn.tables import Table
 from kinlearn.tables.cells import Texts
-
-
-def positions(index: dict[Any, int], keys: Iterable[Any]) -> Ints:
-    """Each key's entry in `index`, or -1."""
-    return np.fromiter(map(index.get, keys, repeat(-1)), dtype=np.int64)
-
-
-@dataclass(frozen=True)
-class Column:
-    """A number as it is or, given `levels`, a category as one 0/1 feature for each level."""
-
-    name: str
-    levels: list[str] | None = None
-
-    @property
-    def feature_names(self) -> list[str]:
-        if self.levels is None:
-            return [self.name]
-        return [f"{self.name}={level}" for level in self.levels]
-
-    def encode(self, values: Any) -> Floats:
-        """(n, features). An unknown level is none of the known ones."""
-        if self.levels is None:
-            return np.asarray(values, dtype=np.float64)[:, None]
-        return np.asarray(self.codes(values)[:, None] == np.arange(len(self.levels)), np.float64)
-
-    def codes(self, values: Iterable[str]) -> Ints:
-        return positions(self._index, values)
-
-    def values(self, chunk: Chunk) -> Any:
-        return (chunk.numbers if self.levels is None else chunk.text)[self.name]
-
-    @cached_property
-    def _index(self) -> dict[str, int]:
-        return {level: code for code, level in enumerate(self.levels or ())}
-
-
-def request(columns: Sequence[Column], keys: Sequence[str] = ()) -> dict[str, list[str]]:
-    """The arguments of `Table.chunks` that read `columns`, and `keys` as text that is not empty."""
-    categories = [column.name for column in columns if column.levels is not None]
-    return {
-        "text": [*keys, *categories],
-        "numbers": [column.name for column in columns if column.levels is None],
-        "blank_ok": [name for name in categories if name not in keys],
-    }
 
 
 @dataclass(frozen=True)
@@ -75,21 +31,25 @@ class Catalogue:
         cls, table: Table, action: str | None, columns: Sequence[Column], group: str | None
     ) -> "Catalogue":
         """Without an `action` column, the actions are named by their row, from 0."""
-        chunk = table.read(**request(columns, [key for key in (action, group) if key]))
+        wanted = to_read(columns, [key for key in (action, group) if key])
+        chunk = table.read(**wanted)
         if len(chunk) > MAX_CANDIDATES:
             raise InputError(f"{table.name} has more actions than the limit of {MAX_CANDIDATES:,}")
+        values = values_in(chunk, wanted)
         catalogue = cls(
             chunk.text[action].tolist() if action else list(map(str, range(len(chunk)))),
-            {column.name: column.values(chunk).tolist() for column in columns},
+            {column.name: values[column.name].tolist() for column in columns},
             group,
             chunk.text[group].tolist() if group else [],
         )
+        seen = set()
         for row, key in enumerate(catalogue._keys):
-            if catalogue._index[key] != row:
+            if key in seen:
                 raise InputError(
-                    f"{chunk.where(catalogue._index[key])}: action {key[1]!r} is listed again; "
+                    f"{chunk.where(row)}: action {key[1]!r} is listed again; "
                     "list each action once, or once for each task"
                 )
+            seen.add(key)
         return catalogue
 
     def extended(self, other: "Catalogue") -> "Catalogue":
@@ -108,8 +68,9 @@ class Catalogue:
             joined(self.groups, other.groups) if self.group else [],
         )
 
-    def groups_of(self, chunk: Chunk) -> Texts:
-        return chunk.text[self.group] if self.group else np.full(len(chunk), "", dtype=object)
+    def groups_of(self, values: Values) -> Any:
+        rows = len(next(iter(values.values())))
+        return values[self.group] if self.group else np.full(rows, "", dtype=object)
 
     def find(self, groups: Texts, actions: Texts) -> Ints:
         """Each action's row, or -1."""
