@@ -10,7 +10,7 @@ from public import surface
 RELEASE = json.loads(Path(__file__).with_name("release-0.1.json").read_text(encoding="utf-8"))
 
 # Classes that are returned but not exported may change their names: old name to new.
-RENAMED = {}
+RENAMED = {"Candidates": "NamedCandidates"}
 
 
 def broken_calls(old, new):

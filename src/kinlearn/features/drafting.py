@@ -57,7 +57,7 @@ class Draft:
 
         recipe, note = self.recipe, ""
         recipe = replace(recipe, columns=filled(recipe.columns), context=filled(recipe.context))
-        if recipe.catalogue is None and recipe.action in levels:
+        if recipe.catalogue is None and recipe.action and recipe.action in levels:
             names = sorted(levels[recipe.action])
             recipe = replace(recipe, catalogue=Catalogue(names, {recipe.action: names}))
         if self.guessed_context and recipe.context:

@@ -225,4 +225,4 @@ def batches(length: int, cells_per_row: int) -> list[slice]:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

@@ -37,10 +37,11 @@ def test_sharing_helps_tasks_that_differ_along_one_direction(low_rank):
 
 
 def test_identical_tasks_can_be_pooled():
-    result = evaluate(simulate(np.tile([0.0, 1, -1, 2, 0, 0], (80, 1)), 20))
-    assert "one pooled model" in str(result)
-    value = result.policies["pooled"].doubly_robust
-    assert value.low < 2 < value.high
+    means = np.tile([0.0, 1, -1, 2, 0, 0], (80, 1))
+    results = [evaluate(simulate(means, 20, seed)) for seed in range(10)]
+    assert "one pooled model" in str(results[0])
+    values = [result.policies["pooled"].doubly_robust for result in results]
+    assert sum(value.low < 2 < value.high for value in values) >= 8
 
 
 def test_sharing_is_not_credited_where_tasks_are_unrelated():

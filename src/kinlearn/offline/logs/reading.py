@@ -61,7 +61,7 @@ class TableReader:
                 )
                 for column in self._categories:
                     if column.levels:
-                        unknown[column.name] += np.sum(column.codes(chunk.text[column.name]) < 0)
+                        unknown[column.name] += (column.codes(chunk.text[column.name]) < 0).sum()
                 tally.rows += len(rows)
                 yield from map(rows.take, batches(len(rows), recipe.size))
         tally.name, tally.format, tally.bad_rows = table.name, table.format, table.bad_rows
