@@ -103,7 +103,7 @@ class Bandit(OnlineLearner):
                 self._log.decided(
                     coming, ids, shown, mask if len(mask) else None, actions, propensities
                 )
-            decisions = self._pending.add(requests.rows, requests.chosen(actions))
+            decisions = self._pending.add(requests.rows, offered, actions=actions)
         exact = self._exploration._exact
         if single:
             return Decision(actions.item(), propensities.item(), decisions.item(), exact)

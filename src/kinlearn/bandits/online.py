@@ -121,7 +121,7 @@ class OnlineLearner(Saveable):
                 return
             if self._log is not None:
                 self._log.rewarded(decisions, values)
-            self._learn_decided(pending.rows[places], pending.payload.take(places, 0), values)
+            self._learn_decided(pending.rows.take(places), pending.payload.take(places, 0), values)
             pending.close(places)
         self._refit_if_due()
 

@@ -1,6 +1,6 @@
 """Decisions that wait for their rewards."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from kinlearn.kernels.growing import resized
 from kinlearn.kernels.jit import kernel
 
 _CLOSED = _NOWHERE = -1
-_LEAST_ROOM = 256
+_LEAST_ROOM = 1024
+
+_Columns: TypeAlias = tuple[Ints, Ints, Floats]  # ids, rows and payload
 
 
 class Pending:
@@ -29,8 +31,17 @@ class Pending:
         self.payload = np.zeros((0, width))
         self._table = np.full(1, _NOWHERE)
 
-    def add(self, rows: Ints, payload: Floats, ids: Ints | None = None) -> Ints:
-        """Open a decision for each row, and return the ids. Any given ones must not be open."""
+    def add(
+        self, rows: Ints, payload: Floats, ids: Ints | None = None, actions: Ints | None = None
+    ) -> Ints:
+        """Open a decision for each row, and return the ids. Any given ones must not be open.
+
+        `payload` is (n, width). With `actions` it is (n or 1, K, width), and they pick from it.
+        """
+        if actions is None:
+            payload, actions = payload[:, None], np.zeros_like(rows)
+        if payload.shape[2] != self.payload.shape[1]:
+            raise ValueError("the pending decisions have another width")
         size = len(rows)
         if self.open + size > self.limit:
             self._start = _expire(self.rows, self._start, self.open + size - self.limit)
@@ -40,8 +51,8 @@ class Pending:
         if ids is None:
             ids = np.arange(self.next_id, self.next_id + size)
             self.next_id += size
-        self.payload[self._stop : self._stop + size] = payload
-        _append(self._table, self.ids, self.rows, self._stop, ids, rows)
+        stored = self.ids, self.rows, self.payload
+        _append(self._table, stored, self._stop, (ids, rows, payload), actions)
         self._stop += size
         self.open += size
         return ids
@@ -63,7 +74,8 @@ class Pending:
 
         With `once`, an id that is given again is not found again.
         """
-        return _find(self._table, self.ids, self.rows, self._start, ids, once)
+        places = np.empty_like(ids)  # a kernel is slow to return an array
+        return places, _find(self._table, self.ids, self.rows, self._start, ids, once, places)
 
     def refusal(self, ids: Ints, row: int) -> InputError:
         """Why `find` did not find ids[row]."""
@@ -77,7 +89,7 @@ class Pending:
 
     def close(self, places: Ints) -> None:
         """Drop the decisions at these places, which are open and distinct."""
-        self.rows[places] = _CLOSED
+        self.rows.put(places, _CLOSED)
         self.open -= len(places)
 
     def renumber(self, new_rows: Ints) -> None:
@@ -125,17 +137,20 @@ def _enter(table: Ints, ids: Ints, start: int, stop: int) -> None:
 
 
 @kernel
-def _append(table: Ints, ids: Ints, rows: Ints, start: int, new_ids: Ints, new_rows: Ints) -> None:
+def _append(table: Ints, stored: _Columns, start: int, new: _Columns, actions: Ints) -> None:
+    (ids, rows, payload), (new_ids, new_rows, offered) = stored, new
     for i, row in enumerate(new_rows):
         ids[start + i], rows[start + i] = new_ids[i], row
+        for j in range(payload.shape[1]):
+            payload[start + i, j] = offered[i if len(offered) > 1 else 0, actions[i], j]
     _enter(table, ids, start, start + len(new_rows))
 
 
 @kernel
 def _find(
-    table: Ints, ids: Ints, rows: Ints, start: int, wanted: Ints, once: bool
-) -> tuple[Ints, int]:
-    places, found_rows, missing = np.empty_like(wanted), np.empty_like(wanted), 0
+    table: Ints, ids: Ints, rows: Ints, start: int, wanted: Ints, once: bool, places: Ints
+) -> int:
+    found_rows, missing = np.empty_like(wanted), 0
     for i, decision in enumerate(wanted):
         slot = _first_slot(decision, len(table))
         while table[slot] != _NOWHERE and ids[table[slot]] != decision:
@@ -148,7 +163,7 @@ def _find(
     for i, place in enumerate(places):
         if once and place != _NOWHERE:
             rows[place] = found_rows[i]
-    return places, missing
+    return missing
 
 
 @kernel

@@ -62,10 +62,15 @@ def share_best(scores: Floats, available: Bools) -> Floats:
     return scores
 
 
-@kernel
 def draw(probabilities: Floats, uniforms: Floats) -> tuple[Ints, Floats]:
     """An action for each row by inverting its distribution, and that action's probability."""
     actions, chances = np.zeros(len(uniforms), dtype=np.int64), np.zeros(len(uniforms))
+    _draw(probabilities, uniforms, actions, chances)  # a kernel is slow to return an array
+    return actions, chances
+
+
+@kernel
+def _draw(probabilities: Floats, uniforms: Floats, actions: Ints, chances: Floats) -> None:
     for i in range(len(uniforms)):
         total = 0.0
         for k in range(probabilities.shape[1]):
@@ -74,4 +79,3 @@ def draw(probabilities: Floats, uniforms: Floats) -> tuple[Ints, Floats]:
                 total += probabilities[i, k]
                 if total > uniforms[i]:
                     break
-    return actions, chances

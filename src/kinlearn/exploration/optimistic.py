@@ -80,8 +80,7 @@ class UCB(_UpperBound):
 
     def _rule(self, belief: Belief) -> tuple[float, int, int]:
         """The last arguments of `_widths`."""
-        default = 0.0 if belief.tentative else math.nan
-        width = default if self.width is None else float(self.width)
+        width = (0.0 if belief.tentative else math.nan) if self.width is None else float(self.width)
         return width, belief.dimension, int(self.horizon or 0)
 
     def _widths(self, belief: Belief, rows: Ints, recurring: Floats) -> Floats:
