@@ -1,6 +1,6 @@
 """Decisions that wait for their rewards."""
 
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from kinlearn.kernels.jit import kernel
 
 _CLOSED = _NOWHERE = -1
 _LEAST_ROOM = 1024
-
-_Columns: TypeAlias = tuple[Ints, Ints, Floats]  # ids, rows and payload
 
 
 class Pending:
@@ -51,8 +49,8 @@ class Pending:
         if ids is None:
             ids = np.arange(self.next_id, self.next_id + size)
             self.next_id += size
-        stored = self.ids, self.rows, self.payload
-        _append(self._table, stored, self._stop, (ids, rows, payload), actions)
+        _append(self._table, self.ids, self.rows, self._stop, ids, rows)
+        _pick(self.payload, self._stop, payload, actions)
         self._stop += size
         self.open += size
         return ids
@@ -137,13 +135,17 @@ def _enter(table: Ints, ids: Ints, start: int, stop: int) -> None:
 
 
 @kernel
-def _append(table: Ints, stored: _Columns, start: int, new: _Columns, actions: Ints) -> None:
-    (ids, rows, payload), (new_ids, new_rows, offered) = stored, new
+def _append(table: Ints, ids: Ints, rows: Ints, start: int, new_ids: Ints, new_rows: Ints) -> None:
     for i, row in enumerate(new_rows):
         ids[start + i], rows[start + i] = new_ids[i], row
-        for j in range(payload.shape[1]):
-            payload[start + i, j] = offered[i if len(offered) > 1 else 0, actions[i], j]
     _enter(table, ids, start, start + len(new_rows))
+
+
+@kernel
+def _pick(payload: Floats, start: int, offered: Floats, actions: Ints) -> None:
+    for i, action in enumerate(actions):
+        for j in range(payload.shape[1]):
+            payload[start + i, j] = offered[i if len(offered) > 1 else 0, action, j]
 
 
 @kernel

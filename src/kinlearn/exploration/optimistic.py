@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 
@@ -92,10 +91,10 @@ class UCB(_UpperBound):
         if not isinstance(belief, FactorBelief):
             return super()._probabilities(belief, requests, rng)
         shares = np.empty((len(requests.rows), requests.features.shape[1]))
-        rule = self._rule(belief)
+        tallies, pulls, rule = belief.tallies, belief.pulls, self._rule(belief)
 
         def decide(part: Requests, factors: Factors, where: slice) -> None:
-            _decide(shares[where], tuple(part), factors, belief.tallies, tuple(belief.pulls), rule)
+            _decide(shares[where], *part, *factors, tallies, *pulls, rule)
 
         belief.for_parts(requests, decide)
         return shares
@@ -147,20 +146,26 @@ def _share_highest(mean: Floats, variance: Floats, widths: Floats, available: Bo
 @kernel
 def _decide(
     shares: Floats,
-    requests: tuple[Any, ...],
-    posteriors: Factors,
+    rows: Ints,
+    features: Floats,
+    available: Bools,
+    factors: Floats,
+    places: Ints,
+    noise: Floats,
     tallies: Floats,
-    pulls: tuple[Any, ...],
+    recent: Floats,
+    last_row: int,
+    weights: Floats,
     rule: tuple[float, int, int],
 ) -> None:
     """`_UpperBound._probabilities` in one call, a few requests at a time so that their candidates
-    are read from the cache. numba is quicker to take plain tuples than `Requests` and `Pulls`."""
-    (rows, features, available), (factors, places, noise) = requests, posteriors
+    are read from the cache. `Requests`, `Factors` and `Pulls` come unpacked, since numba is slow
+    to take arrays inside tuples."""
     variance = np.empty((min(len(rows), _AT_ONCE), shares.shape[1]))
     for start in range(0, len(rows), _AT_ONCE):
         part = slice(start, start + _AT_ONCE)
         offered = features[part] if len(features) > 1 else features
         score(factors, places[part], noise[part], offered, shares[part], variance)
-        recurring = on_offer_again(rows[part], offered, available[part], *pulls)
+        recurring = on_offer_again(rows[part], offered, available[part], recent, last_row, weights)
         widths = _widths(tallies, rows[part], recurring, *rule)
         _share_highest(shares[part], variance, widths, available[part])

@@ -1,7 +1,8 @@
 """A vector of LANES floats that kernels can keep in SIMD registers.
 
-numba vectorises only whole loops over memory, which is several times slower for a short
-triangular solve. LLVM maps this type onto whatever registers the processor has.
+numba vectorises only whole loops over memory. With such loops in place of this type, a round of
+60 to 1,000 tasks with 20 to 32 features took a quarter longer, in paired runs on AVX2. LLVM maps
+the type onto whatever registers the processor has.
 """
 
 import operator
