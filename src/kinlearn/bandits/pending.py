@@ -49,8 +49,9 @@ class Pending:
         if ids is None:
             ids = np.arange(self.next_id, self.next_id + size)
             self.next_id += size
-        _append(self._table, self.ids, self.rows, self._stop, ids, rows)
-        _pick(self.payload, self._stop, payload, actions)
+        _append(
+            self._table, self.ids, self.rows, self.payload, self._stop, ids, rows, payload, actions
+        )
         self._stop += size
         self.open += size
         return ids
@@ -135,17 +136,22 @@ def _enter(table: Ints, ids: Ints, start: int, stop: int) -> None:
 
 
 @kernel
-def _append(table: Ints, ids: Ints, rows: Ints, start: int, new_ids: Ints, new_rows: Ints) -> None:
+def _append(
+    table: Ints,
+    ids: Ints,
+    rows: Ints,
+    payload: Floats,
+    start: int,
+    new_ids: Ints,
+    new_rows: Ints,
+    offered: Floats,
+    actions: Ints,
+) -> None:
     for i, row in enumerate(new_rows):
         ids[start + i], rows[start + i] = new_ids[i], row
-    _enter(table, ids, start, start + len(new_rows))
-
-
-@kernel
-def _pick(payload: Floats, start: int, offered: Floats, actions: Ints) -> None:
-    for i, action in enumerate(actions):
         for j in range(payload.shape[1]):
-            payload[start + i, j] = offered[i if len(offered) > 1 else 0, action, j]
+            payload[start + i, j] = offered[i if len(offered) > 1 else 0, actions[i], j]
+    _enter(table, ids, start, start + len(new_rows))
 
 
 @kernel
