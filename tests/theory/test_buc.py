@@ -11,7 +11,7 @@ from rl.matrix.support import KINDS, H, build, play, regret, small_family
 
 from kinlearn import theory
 from kinlearn.envs import one_task
-from kinlearn.rl.matrix.learners import BUCMatrixRL
+from kinlearn.rl import BUCMatrixRL
 from kinlearn.theory.buc_confidence import Regularity
 
 CONSTANTS = Regularity(n_features=3, n_next_features=5, phi=2.0, psi=1.5, target=0.7, core=1.2)

@@ -1,9 +1,9 @@
-"""Learners for episodic MDPs."""
+"""Agents for episodic MDPs."""
 
-from kinlearn.rl.lsvi.learners import LSVI, LSVIUCB, RLSVI
-from kinlearn.rl.lsvi.mtlr_lsvi import ELEANOR, MTLRLSVI
-from kinlearn.rl.matrix.baselines import UCBVI, FixedPolicy, PosteriorSampling
-from kinlearn.rl.matrix.learners import BUCMatrixRL, UCMatrixRL
+from kinlearn.rl.fixed_policy import FixedPolicy
+from kinlearn.rl.lsvi.named import ELEANOR, LSVI, LSVIUCB, MTLRLSVI, RLSVI
+from kinlearn.rl.matrix.named import BUCMatrixRL, UCMatrixRL
+from kinlearn.rl.matrix.tabular import UCBVI, PosteriorSampling
 
 __all__ = [
     "ELEANOR",

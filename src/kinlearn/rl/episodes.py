@@ -1,7 +1,4 @@
-"""The checks on the arguments of `plan` and `learn` that every MDP learner shares.
-
-`n_states` is None where states are continuous: each is then a number or an array of numbers.
-"""
+"""Episodes, and the checks on them that every agent shares."""
 
 from typing import Any, NamedTuple
 
@@ -32,6 +29,76 @@ class Episodes(NamedTuple):
     rewards: Floats  # (n, H)
     lengths: Ints  # (n,): steps taken
     terminated: Bools  # (n,): whether nothing can be earned after the last step taken
+    can_end: bool  # whether the caller spoke of termination at all
+
+
+class Space(NamedTuple):
+    """The sizes of an agent's MDPs. Where states are continuous, only the horizon is known."""
+
+    horizon: int
+    n_states: int | None = None
+    n_actions: int = 2**31
+
+    def states(self, name: str, values: ArrayLike) -> NDArray[Any]:
+        if self.n_states is None:
+            return finite(name, values)
+        return indices(name, values, self.n_states)
+
+    def starts(self, tasks: Tasks, states: ArrayLike) -> tuple[list[TaskId], NDArray[Any]]:
+        """The ids, and a first state for each. One finite state may stand for all tasks."""
+        (ids, single), starts = task_ids(tasks), self.states("start_states", states)
+        if self.n_states is None:
+            starts = starts[None] if single else starts
+        elif starts.ndim == 0:
+            starts = starts.repeat(len(ids))
+        if starts.shape[:1] != (len(ids),) or (self.n_states and starts.ndim > 1):
+            raise InputError(
+                f"start_states must hold one state for each of the {len(ids)} tasks, "
+                f"not be of shape {starts.shape}"
+            )
+        return ids, starts
+
+    def episodes(
+        self,
+        tasks: Tasks,
+        steps: tuple[ArrayLike, ArrayLike, ArrayLike],
+        lengths: ArrayLike | None,
+        terminated: ArrayLike | None,
+    ) -> Episodes:
+        """The arguments of `learn`, checked, less any episode that took no step."""
+        (ids, single), (horizon, n_states, n_actions) = task_ids(tasks), self
+        visited, chosen, paid = map(floats, ("states", "actions", "rewards"), steps)
+        if single and chosen.ndim == 1:
+            visited, chosen, paid = visited[None], chosen[None], paid[None]
+
+        count, width = len(ids), horizon
+        if chosen.ndim == 2 and (lengths is not None or terminated is not None):
+            width = min(chosen.shape[1], horizon)
+        for name, array, shape in (
+            ("actions", chosen, (count, width)),
+            ("states", visited, (count, width + 1, *(() if n_states else visited.shape[2:]))),
+            ("rewards", paid, (count, width)),
+        ):
+            if array.shape != shape:
+                raise InputError(
+                    f"{name} must have shape {shape} for {count} episodes with a horizon of "
+                    f"{horizon}, not {array.shape}; if they ended early, give lengths or terminated"
+                )
+
+        taken = _one_each("lengths", lengths, count, width + 1, default=width)
+        ended = _one_each("terminated", terminated, count, 2, default=False)
+        if ragged := lengths is not None or width < horizon:
+            visited = _padded(visited, taken + 1, horizon + 1)
+            chosen, paid = _padded(chosen, taken, horizon), _padded(paid, taken, horizon)
+        if n_states is None or not _all_valid(visited, chosen, paid, n_states, n_actions):
+            self.states("states", visited)
+            indices("actions", chosen, n_actions)
+            finite("rewards", paid)
+        path = visited.astype(np.int64) if n_states else visited
+        arrays: Any = path, chosen.astype(np.int64), paid, taken, ended
+        if ragged and not taken.all():
+            ids, arrays = [ids[i] for i in np.flatnonzero(taken)], [a[taken > 0] for a in arrays]
+        return Episodes._make((ids, *arrays, terminated is not None))
 
 
 def indices(name: str, values: object, limit: int) -> Ints:
@@ -47,81 +114,6 @@ def indices(name: str, values: object, limit: int) -> Ints:
             f"it must be a whole number from 0 to {limit - 1}"
         )
     return array.astype(np.int64)
-
-
-def check_plan(
-    tasks: Tasks, start_states: ArrayLike, n_states: int | None
-) -> tuple[list[TaskId], NDArray[Any]]:
-    """The ids, and a first state for each. One finite state may stand for all tasks."""
-    ids, single = task_ids(tasks)
-    starts: NDArray[Any]
-    if n_states is None:
-        starts = finite("start_states", start_states)
-        starts = starts[None] if single else starts
-    else:
-        starts = indices("start_states", start_states, n_states)
-        starts = starts.repeat(len(ids)) if starts.ndim == 0 else starts
-    if starts.shape[:1] != (len(ids),) or (n_states is not None and starts.ndim > 1):
-        raise InputError(
-            f"start_states must hold one state for each of the {len(ids)} tasks, "
-            f"not be of shape {starts.shape}"
-        )
-    return ids, starts
-
-
-def check_episodes(
-    tasks: Tasks,
-    states: ArrayLike,
-    actions: ArrayLike,
-    rewards: ArrayLike,
-    *,
-    lengths: ArrayLike | None,
-    terminated: ArrayLike | None,
-    horizon: int,
-    n_states: int | None,
-    n_actions: int,
-) -> Episodes:
-    """The arguments of `learn`, checked. One bare id goes with arrays that lack the first axis.
-
-    `lengths` counts each episode's steps, and whatever pads a row beyond them is ignored.
-    `terminated` tells an end from a truncation. If either is given, the arrays may be narrower
-    than the horizon.
-    """
-    ids, single = task_ids(tasks)
-    visited, chosen = floats("states", states), floats("actions", actions)
-    paid = floats("rewards", rewards)
-    if single and chosen.ndim == 1:
-        visited, chosen, paid = visited[None], chosen[None], paid[None]
-
-    count, width = len(ids), horizon
-    if chosen.ndim == 2 and (lengths is not None or terminated is not None):
-        width = min(chosen.shape[1], horizon)
-    state_shape = visited.shape[2:] if n_states is None else ()
-    for name, array, shape in (
-        ("actions", chosen, (count, width)),
-        ("states", visited, (count, width + 1, *state_shape)),
-        ("rewards", paid, (count, width)),
-    ):
-        if array.shape != shape:
-            raise InputError(
-                f"{name} must have shape {shape} for {count} episodes with a horizon of "
-                f"{horizon}, not {array.shape}; if episodes ended early, give lengths or terminated"
-            )
-
-    steps = _one_each("lengths", lengths, count, width + 1, default=width)
-    ended = _one_each("terminated", terminated, count, 2, default=False)
-    if lengths is not None or width < horizon:
-        visited = _padded(visited, steps + 1, horizon + 1)
-        chosen, paid = _padded(chosen, steps, horizon), _padded(paid, steps, horizon)
-    if n_states is None or not _all_valid(visited, chosen, paid, n_states, n_actions):
-        if n_states is None:
-            finite("states", visited)
-        else:
-            indices("states", visited, n_states)
-        indices("actions", chosen, n_actions)
-        finite("rewards", paid)
-    path = visited if n_states is None else visited.astype(np.int64)
-    return Episodes(ids, path, chosen.astype(np.int64), paid, steps, ended)
 
 
 def _one_each(

@@ -8,8 +8,7 @@ import pytest
 
 from kinlearn.envs import gymnasium_family, lake, play_gymnasium
 from kinlearn.inputs import InputError
-from kinlearn.rl.matrix.baselines import FixedPolicy
-from kinlearn.rl.matrix.learners import UCMatrixRL
+from kinlearn.rl import FixedPolicy, UCMatrixRL
 
 gymnasium = pytest.importorskip("gymnasium")
 

@@ -17,8 +17,7 @@ from rl.matrix.support import (
 )
 
 from kinlearn.linear.moments import Moments
-from kinlearn.rl.matrix.baselines import FixedPolicy
-from kinlearn.rl.matrix.learners import BUCMatrixRL, UCMatrixRL
+from kinlearn.rl import BUCMatrixRL, FixedPolicy, UCMatrixRL
 from kinlearn.sharing.bias_estimators import average_bias, evidence_ridge, global_ridge_bias
 
 

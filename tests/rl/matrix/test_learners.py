@@ -10,8 +10,7 @@ from rl.matrix.support import KINDS, A, H, S, build, play, regret, same_actions,
 from kinlearn.envs import MDPFamily, lake, one_task, orthogonal_cores, river, simplex
 from kinlearn.inputs import InputError
 from kinlearn.loading import load
-from kinlearn.rl.matrix.baselines import UCBVI, FixedPolicy, PosteriorSampling
-from kinlearn.rl.matrix.learners import BUCMatrixRL, UCMatrixRL
+from kinlearn.rl import UCBVI, BUCMatrixRL, FixedPolicy, PosteriorSampling, UCMatrixRL
 from kinlearn.storage.archive import read_archive, write_archive
 
 LEARNERS = [BUCMatrixRL, UCMatrixRL, UCBVI, PosteriorSampling]

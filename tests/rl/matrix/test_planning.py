@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from kinlearn.envs import MDPFamily
 from kinlearn.inputs import InputError
-from kinlearn.rl.matrix.learners import BUCMatrixRL, UCMatrixRL
+from kinlearn.rl import BUCMatrixRL, UCMatrixRL
 
 
 def psi_of(family):

@@ -12,6 +12,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from kinlearn.inputs import Floats, Ints, check_size
+from kinlearn.kernels.growing import grown
 from kinlearn.kernels.jit import kernel
 from kinlearn.linear.moments import Moments
 
@@ -34,25 +35,27 @@ class Batch(NamedTuple):
     spans: Ints  # (n, 2): the steps taken, and those of them that led to a state with a value
 
 
+class Sums(NamedTuple):
+    """The sums of M tasks at N sites, with D = d + 1, and with spare room on their first axis."""
+
+    gram: Floats  # sum x x', (M, H, D, D)
+    paid: Floats  # sum r [x, r], (M, H, D + 1)
+    flows: Floats  # sum [x, r] over each step's transitions into each site, (N, H, D + 1)
+    inputs: (
+        Floats  # x for each action: (N, H, A, D), zero once the episode is over; or (S, 1, A, D)
+    )
+
+
 class Experience:
-    """The sums of M tasks at N sites, with D = d + 1. Row 0 stays empty, for unseen tasks.
-
-    The arrays have spare room on their first axis.
-
-    Attributes:
-        gram: sum x x', (M, H, D, D).
-        paid: sum r [x, r], (M, H, D + 1).
-        flows: sum [x, r] over each step's transitions into each site, (N, H, D + 1).
-        inputs: x for each action: (N, H, A, D), zero once the episode is over; or (S, 1, A, D).
-    """
+    """The `Sums` of all episodes so far. Row 0 stays empty, for unseen tasks."""
 
     def __init__(self, horizon: int, n_actions: int, size: int, table: Floats | None) -> None:
         self.n_states = 0 if table is None else len(table)
-        self.inputs = np.zeros((0, horizon, n_actions, size)) if table is None else table[:, None]
-        self.gram, self.paid = np.zeros((0, horizon, size, size)), np.zeros((0, horizon, size + 1))
-        self.flows = np.zeros((0, horizon, size + 1))
+        inputs = np.zeros((0, horizon, n_actions, size)) if table is None else table[:, None]
+        paid, flows = np.zeros((2, 0, horizon, size + 1))
+        self.sums = Sums(np.zeros((0, horizon, size, size)), paid, flows, inputs)
         self.owners = np.zeros(0, np.int64)  # the row of each continuous site
-        self.n_rows = 0
+        self.episodes, self.reward_range = 0, np.zeros(2)
         self._make_room(1, self.n_states)
 
     @property
@@ -60,18 +63,28 @@ class Experience:
         return self.n_rows * self.n_states or len(self.owners)
 
     @property
-    def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
-        return self.gram, self.paid, self.flows, self.inputs
+    def reward_span(self) -> float:
+        """How far apart the rewards seen are; while all are alike, a guess."""
+        low, high = self.reward_range.tolist()
+        return float(high - low or abs(high) or 1.0)
+
+    @property
+    def noise_guess(self) -> tuple[float, float]:
+        """A variance, and the rows it counts for. With it, equal targets cannot end exploration."""
+        return (self.reward_span / 2) ** 2, 2.0
+
+    def noise_variance(self, residual_squares: Floats, rows: Floats) -> Floats:
+        variance, weight = self.noise_guess
+        return np.asarray((np.maximum(residual_squares, 0) + weight * variance) / (rows + weight))
 
     def check_room(self, rows: int, episodes: int) -> None:
         """Refuse to grow to this many rows, and by this many episodes, if they would not fit."""
-        (_, horizon, size, _), n_actions = self.gram.shape, self.inputs.shape[2]
+        (_, horizon, size, _), n_actions = self.sums.gram.shape, self.sums.inputs.shape[2]
         sites = rows * self.n_states or len(self.owners) + episodes
         each = size + n_actions * (1 if self.n_states else 1 + size)
-        # A learner keeps as much again of its own for each task, and room doubles.
-        check_size(
-            "these tasks, steps and features", 2 * horizon * (2 * rows * size**2 + sites * each)
-        )
+        # An agent keeps as much again of its own for each task, and room to spare.
+        floats = 2 * horizon * (2 * rows * size**2 + sites * each)
+        check_size("these tasks, steps and features", floats)
 
     def add(
         self, rows: Ints, path: Ints | Floats, actions: Ints, rewards: Floats, spans: Ints
@@ -84,10 +97,13 @@ class Experience:
         else:
             new = len(self.owners) + np.arange(len(rows))
             self._make_room(n_rows, new[-1] + 1)
-            self.owners, self.inputs[new] = np.append(self.owners, rows), path
+            self.owners, self.sums.inputs[new] = np.append(self.owners, rows), path
             sites = np.repeat(new[:, None], actions.shape[1] + 1, axis=1)
+        if not self.episodes:
+            self.reward_range[:] = rewards[0, 0]
+        self.episodes += len(rows)
         batch = Batch(rows, sites, actions, rewards, spans)
-        _accumulate(*self.arrays, rows, sites, actions, rewards, spans)
+        _accumulate(self.sums, batch, self.reward_range)
         return batch
 
     def select(self, rows: Ints) -> Selection:
@@ -101,50 +117,45 @@ class Experience:
 
     def moments(self, tasks: Selection, step: int, values: Floats) -> Moments:
         """Of x against y at `step`, where `values` holds the next step's V at the tasks' sites."""
-        sums, gram = _all_target_sums(self.paid, self.flows, *tasks, step, values), self.gram
-        gram = gram[tasks.rows, step]
+        sums, gram = (
+            _all_target_sums(self.sums, tasks, step, values),
+            self.sums.gram[tasks.rows, step],
+        )
         return Moments(gram, sums[:, :-1, None], sums[:, -1], gram[:, 0, 0])
 
     def feature_ranges(self) -> Floats:
         """How far each feature varies over all actions in the states known, played or not."""
-        x = self.inputs[: self.n_states or self.n_sites].reshape(-1, self.inputs.shape[3])
+        x = self.sums.inputs[: self.n_states or self.n_sites].reshape(-1, self.sums.inputs.shape[3])
         phi, reached = x[:, 1:], x[:, :1] > 0
         highest = phi.max(axis=0, where=reached, initial=-np.inf)
         return np.asarray(highest - phi.min(axis=0, where=reached, initial=np.inf))
 
     def snapshot(self) -> dict[str, Any]:
+        gram, paid, flows, inputs = self.sums
         return {
-            "gram": self.gram[: self.n_rows],
-            "paid": self.paid[: self.n_rows],
-            "flows": self.flows[: self.n_sites],
-            "inputs": None if self.n_states else self.inputs[: self.n_sites],
+            "gram": gram[: self.n_rows],
+            "paid": paid[: self.n_rows],
+            "flows": flows[: self.n_sites],
+            "inputs": None if self.n_states else inputs[: self.n_sites],
             "owners": self.owners,
+            "episodes": self.episodes,
+            "reward_range": self.reward_range,
         }
 
     def restore(self, snapshot: dict[str, Any], n_rows: int) -> None:
-        self.owners = np.array(snapshot["owners"], np.int64)
+        self.owners, self.episodes = np.array(snapshot["owners"], np.int64), snapshot["episodes"]
         if self.owners.ndim != 1 or not np.all((self.owners > 0) & (self.owners < n_rows)):
             raise ValueError("an episode belongs to no task")
         self.check_room(n_rows, 0)
         self._make_room(n_rows, n_rows * self.n_states or len(self.owners))
-        for name in ("gram", "paid", "flows", *(() if self.n_states else ("inputs",))):
-            refill(self.snapshot()[name], snapshot[name])
+        for name, array in self.snapshot().items():
+            if isinstance(array, np.ndarray):
+                refill(array, snapshot[name])
 
     def _make_room(self, rows: int, sites: int) -> None:
-        self.n_rows = rows
-        self.gram, self.paid = grown(self.gram, rows), grown(self.paid, rows)
-        self.flows = grown(self.flows, sites)
-        if not self.n_states:
-            self.inputs = grown(self.inputs, sites)
-
-
-def grown(array: Floats, length: int) -> Floats:
-    """`array`, or a copy padded with zeros, that is at least this long."""
-    if len(array) >= length:
-        return array
-    result = np.zeros((max(length, 2 * len(array)), *array.shape[1:]))
-    result[: len(array)] = array
-    return result
+        self.n_rows, (gram, paid, flows, inputs) = rows, self.sums
+        inputs = inputs if self.n_states else grown(inputs, sites)
+        self.sums = Sums(grown(gram, rows), grown(paid, rows), grown(flows, sites), inputs)
 
 
 def refill(array: Floats | Ints, stored: Floats | Ints) -> None:
@@ -188,17 +199,14 @@ def target_sums(paid: Floats, flows: Floats, sites: Ints, step: int, values: Flo
 
 
 @kernel
-def _all_target_sums(
-    paid: Floats, flows: Floats, rows: Ints, bounds: Ints, sites: Ints, step: int, values: Floats
-) -> Floats:
-    sums = np.empty((len(rows), paid.shape[2]))
-    for i, row in enumerate(rows):
-        own = slice(bounds[i], bounds[i + 1])
-        for j, total in enumerate(
-            target_sums(paid[row, step], flows, sites[own], step, values[own])
-        ):
-            sums[i, j] = total
-    return sums
+def _all_target_sums(sums: Sums, tasks: Selection, step: int, values: Floats) -> Floats:
+    totals = np.empty((len(tasks.rows), sums.paid.shape[2]))
+    for i, row in enumerate(tasks.rows):
+        own = slice(tasks.bounds[i], tasks.bounds[i + 1])
+        found = target_sums(sums.paid[row, step], sums.flows, tasks.sites[own], step, values[own])
+        for j, total in enumerate(found):
+            totals[i, j] = total
+    return totals
 
 
 @kernel
@@ -210,17 +218,8 @@ def _finite_sites(rows: Ints, n_states: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _accumulate(
-    gram: Floats,
-    paid: Floats,
-    flows: Floats,
-    inputs: Floats,
-    rows: Ints,
-    sites: Ints,
-    actions: Ints,
-    rewards: Floats,
-    spans: Ints,
-) -> None:
+def _accumulate(sums: Sums, batch: Batch, reward_range: Floats) -> None:
+    (gram, paid, flows, inputs), (rows, sites, actions, rewards, spans) = sums, batch
     size = inputs.shape[3]
     for i, row in enumerate(rows):
         for step in range(spans[i, 0]):
@@ -231,6 +230,8 @@ def _accumulate(
                     for k in range(size):
                         gram[row, step, j, k] += x[j] * x[k]
             paid[row, step, size] += reward * reward
+            reward_range[0] = min(reward_range[0], reward)
+            reward_range[1] = max(reward_range[1], reward)
             if step < spans[i, 1]:
                 for j in range(size):
                     flows[sites[i, step + 1], step, j] += x[j]

@@ -1,5 +1,7 @@
 """Features from a table or a function, and the policy that evaluates them as it acts."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -7,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kinlearn.inputs import MAX_FEATURES, Floats, InputError, TaskId, Tasks, finite, whole
-from kinlearn.rl.matrix.backups import greedy
-from kinlearn.rl.policy import PlannedTasks
+from kinlearn.rl.policy import Policy, greedy
 
 Features: TypeAlias = ArrayLike | Callable[[Any], ArrayLike]
 
@@ -22,14 +23,12 @@ class FeatureMap:
 
     def __init__(self, features: Features) -> None:
         self.table: Floats | None = None
-        self.n_states: int | None = None
         self.shape: tuple[int, ...] | None = None
         self.state_shape: tuple[int, ...] | None = None
         if callable(features):
             self._function = features
         else:
             self.table = _with_constant(finite("features", features), "states")
-            self.n_states = len(self.table)
 
     def __call__(self, states: Any) -> Floats:
         """(n, A, d + 1)."""
@@ -57,8 +56,8 @@ def _with_constant(values: Floats, states: str) -> Floats:
     return inputs
 
 
-class LinearPolicy:
-    """Greedy in Q = x' coefficients + |roots x| for continuous states, fixed for the episode.
+class LinearPolicy(Policy):
+    """Greedy in Q = x' coefficients + |roots x| for continuous states.
 
     `coefficients` is (n, H, D), `roots` (n, H, D, D) or None, and `draws` (n, H) settle ties.
     """
@@ -71,23 +70,15 @@ class LinearPolicy:
         roots: Floats | None,
         draws: Floats,
     ) -> None:
-        self._tasks, self._features = PlannedTasks(ids), features
+        super().__init__(ids, draws.shape[1])
+        self._features = features
         self._coefficients, self._roots, self._draws = coefficients, roots, draws
 
     def act(self, step: int, tasks: Tasks, states: ArrayLike) -> Any:
-        """The action of each task in its state at `step`, which counts from 0.
-
-        One id and one state give an int; one id and several states, an array.
-        """
-        step = whole("step", step, 0, self._draws.shape[1] - 1)
-        (rows, single), points = self._tasks.find(tasks), finite("states", states)
-        lone = single and points.shape == self._features.state_shape
-        points = points[None] if lone else points
-        if points.ndim == 0 or not (single or len(points) == len(rows)):
-            raise InputError(
-                f"states must hold one state for each of the {len(rows)} tasks, "
-                f"not be of shape {points.shape}"
-            )
+        step, points = whole("step", step, 0, self._horizon - 1), finite("states", states)
+        rows = self._find(tasks, points.shape[:1])
+        lone = rows.ndim == 0 and points.shape == self._features.state_shape
+        points, rows = points[None] if lone else np.atleast_1d(points), np.atleast_1d(rows)
         if len(points) == 0:
             return np.zeros(0, np.int64)
         inputs = self._features(points)

@@ -8,18 +8,21 @@ finds its gradients, and a backward pass refits each step and moves as far along
 the region allows. Every backward pass ends at a feasible point.
 """
 
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from kinlearn.inputs import Floats, Ints, TaskId
+from kinlearn.inputs import Floats, Ints, TaskId, TaskIndex, check_size
 from kinlearn.kernels.jit import kernel
 from kinlearn.linear.low_rank import apply
 from kinlearn.linear.moments import Moments
-from kinlearn.rl.lsvi.experience import Experience, Selection, input_of, inputs_at
-from kinlearn.rl.matrix.backups import greedy
+from kinlearn.rl.lsvi.agent import ValueAgent, ValuePolicy
+from kinlearn.rl.lsvi.experience import Experience, Selection, Sums, input_of, inputs_at
+from kinlearn.rl.lsvi.feature_map import LinearPolicy
+from kinlearn.rl.policy import TablePolicy, choose_best, greedy
 
 _PASSES = 2
 
@@ -39,6 +42,9 @@ class Region(Protocol):
 
     def bonus_roots(self) -> Floats:
         """(n, q, p): roughly, a member can raise a task's Q by |roots x|."""
+
+
+RegionMaker: TypeAlias = Callable[[int, Moments], Region]  # from a step and its targets
 
 
 @dataclass(frozen=True)
@@ -93,11 +99,36 @@ class Pass(NamedTuple):
         )
 
 
+class GlobalAgent(ValueAgent):
+    """Each plan solves a `GlobalProblem`, in the regions that a subclass makes."""
+
+    solution: Solution | None = None
+    _plans_every_task = False  # whether known tasks take part even if they start no episode
+
+    @abstractmethod
+    def _regions(self, deciding: int) -> RegionMaker:
+        """For a plan in which this many tasks start an episode."""
+
+    def _solve(self, ids: list[TaskId], starts: Any) -> ValuePolicy:
+        members = TaskIndex(self._index.ids if self._plans_every_task else ())
+        places, count = members.add(ids), len(members)
+        check_size("a plan for this many tasks", 6 * count * self._data.sums.gram[0].size)
+        tasks = self._data.select(self._rows(self._index.find(members.ids)))
+        regions, inputs = self._regions(len(np.unique(places))), self._features(starts)
+        found = GlobalProblem(self._data, tasks, places, inputs, regions, self._rng).solve()
+        self.solution = found.solution(members.ids)
+        if self._data.n_states:
+            by_task = found.actions.reshape(self.horizon, count, -1).swapaxes(0, 1)
+            return TablePolicy(ids, np.ascontiguousarray(by_task[places]))
+        coefficients = found.coefficients.swapaxes(0, 1)[places]
+        draws = self._rng.random(coefficients.shape[:2])
+        return LinearPolicy(ids, self._features, coefficients, None, draws)
+
+
 class GlobalProblem:
     """Definition 1 for some `tasks`, of which those at `places` start an episode.
 
-    `first_inputs` holds x for each start and action. `region` makes a step's region from the
-    moments of its targets.
+    `first_inputs` holds x for each start and action.
     """
 
     def __init__(
@@ -106,12 +137,12 @@ class GlobalProblem:
         tasks: Selection,
         places: Ints,
         first_inputs: Floats,
-        region: Callable[[int, Moments], Region],
+        region: RegionMaker,
         rng: np.random.Generator,
     ) -> None:
         self._data, self._tasks, self._region = data, tasks, region
         self._places, self._first_inputs = places, first_inputs
-        self._shape = (data.gram.shape[1], len(tasks.rows), data.gram.shape[2])
+        self._shape = (data.sums.gram.shape[1], len(tasks.rows), data.sums.gram.shape[2])
         self._draws = rng.random((self._shape[0], len(tasks.sites)))
         self._first_draws = rng.random(len(places))
 
@@ -142,8 +173,8 @@ class GlobalProblem:
                 roots = np.ascontiguousarray(roots)
             else:
                 coefficients[step, :, skipped:] = region.furthest(gradients[step, :, skipped:])
-            choice = coefficients[step], roots, self._draws[step], actions[step], values
-            _choose(self._data.inputs, *self._tasks[1:], step, *choice)
+            q = _action_values(self._data.sums, self._tasks, step, coefficients[step], roots)
+            choose_best(q, q, self._draws[step], actions[step], values)
 
         q = apply(self._first_inputs, coefficients[0, self._places])
         q += np.linalg.norm(self._first_inputs @ roots[self._places].mT, axis=2)
@@ -152,64 +183,51 @@ class GlobalProblem:
 
     def _gradients(self, found: Pass) -> Floats:
         """Of the objective in each step's coefficients: x as the fitted model expects it there."""
-        data, gradients = self._data, np.zeros(self._shape)
+        gradients = np.zeros(self._shape)
         played = self._first_inputs[np.arange(len(self._places)), found.first_actions]
         np.add.at(gradients[0], self._places, played)
         response = np.zeros(self._shape[1:])
         for step, region in enumerate(found.regions[:-1]):
             used = slice(-region.centre.shape[1], None)
             response[:, used] = region.response(gradients[step, :, used])
-            onward = found.actions[step + 1], gradients[step + 1]
-            _carry(data.inputs, data.flows, *self._tasks[1:], step, response, *onward)
+            onward = found.actions[step + 1]
+            gradients[step + 1] = _carry(self._data.sums, self._tasks, step, response, onward)
         return gradients
 
 
 @kernel
-def _choose(
-    inputs: Floats,
-    bounds: Ints,
-    sites: Ints,
-    step: int,
-    coefficients: Floats,
-    roots: Floats,
-    draws: Floats,
-    actions: Ints,
-    values: Floats,
-) -> None:
-    """Fill `actions` and `values` at every site, for Q = x' coefficients + |roots x|."""
+def _action_values(
+    sums: Sums, tasks: Selection, step: int, coefficients: Floats, roots: Floats
+) -> Floats:
+    """Q = x' coefficients + |roots x| at every site, (sites, A)."""
+    n_actions = sums.inputs.shape[2]
+    table = np.empty(len(tasks.sites) * n_actions)
     for i in range(len(coefficients)):
-        first, stop = bounds[i], bounds[i + 1]
-        x = inputs_at(inputs, sites[first:stop], step)
-        q = np.dot(x, coefficients[i])
+        first, stop = tasks.bounds[i], tasks.bounds[i + 1]
+        x, q = (
+            inputs_at(sums.inputs, tasks.sites[first:stop], step),
+            table[first * n_actions : stop * n_actions],
+        )
+        np.dot(x, coefficients[i], q)
         if roots.shape[1]:
             for pair, spread in enumerate(np.dot(x, roots[i].T)):
                 squares = 0.0
                 for part in spread:
                     squares += part * part
                 q[pair] += np.sqrt(squares)
-        table = q.reshape(stop - first, inputs.shape[2])
-        for s, action in enumerate(greedy(table, draws[first:stop])):
-            actions[first + s], values[first + s] = action, table[s, action]
+    return table.reshape(-1, n_actions)
 
 
 @kernel
-def _carry(
-    inputs: Floats,
-    flows: Floats,
-    bounds: Ints,
-    sites: Ints,
-    step: int,
-    response: Floats,
-    next_actions: Ints,
-    next_gradients: Floats,
-) -> None:
-    """Add (x' response) x(next state, its action), over each task's transitions at `step`."""
-    size = response.shape[1]
+def _carry(sums: Sums, tasks: Selection, step: int, response: Floats, next_actions: Ints) -> Floats:
+    """Sum (x' response) x(next state, its action) over each task's transitions at `step`."""
+    (_, bounds, sites), size, gradients = tasks, response.shape[1], np.zeros_like(response)
     for i in range(len(response)):
         for place in range(bounds[i], bounds[i + 1]):
             weight = 0.0
             for j in range(size):
-                weight += flows[sites[place], step, j] * response[i, j]
-            x = input_of(inputs, sites[place], step + 1, next_actions[place])
+                weight += sums.flows[sites[place], step, j] * response[i, j]
+            x = input_of(sums.inputs, sites[place], step + 1, next_actions[place])
             for j in range(size):
-                next_gradients[i, j] += weight * x[j]
+                gradients[i, j] += weight * x[j]
+    return gradients

@@ -1,36 +1,32 @@
 """One step's fit, and the coefficients around it that an optimistic plan may take."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kinlearn.inputs import Floats
 from kinlearn.linear.confidence_set import ConfidenceSet
-from kinlearn.linear.low_rank import apply
+from kinlearn.linear.low_rank import apply, best_fit, loss
 from kinlearn.linear.moments import Moments
+from kinlearn.linear.roots import inverse_root
 
 _LEVEL_RIDGE = 0.01  # keeps V invertible; it pulls toward the targets' mean, so it adds no bias
 
-
-class Ridge(NamedTuple):
-    """Each task's penalised sum of squares, as theta' gram theta - 2 moment' theta + squares."""
-
-    gram: Floats
-    moment: Floats
-    squares: Floats
+NoiseVariance: TypeAlias = Callable[[Any, Any], Floats]  # from residual squares and rows
 
 
-def ridge_with_level(moments: Moments, ridge: float) -> Ridge:
-    """Penalise the coefficients of phi, and leave the level to the data."""
+def ridge_with_level(moments: Moments, ridge: float) -> tuple[Floats, Floats, Floats]:
+    """Each task's V, b and c in theta' V theta - 2 b' theta + c, with no ridge on the level."""
     penalties = np.append(_LEVEL_RIDGE, np.full(moments.gram.shape[1] - 1, ridge))
     moment, counts = moments.cross[:, :, 0].copy(), moments.counts
     usual = moment[:, 0].sum() / max(counts.sum(), 1)
     means = np.where(counts > 0, moment[:, 0] / np.maximum(counts, 1), usual)
     moment[:, 0] += _LEVEL_RIDGE * means
     squares = moments.squares + _LEVEL_RIDGE * means**2
-    return Ridge(moments.gram + np.diag(penalties), moment, squares)
+    return moments.gram + np.diag(penalties), moment, squares
 
 
 def feature_variance(moments: Moments) -> float:
@@ -39,13 +35,6 @@ def feature_variance(moments: Moments) -> float:
     squares = float(np.trace(gram[1:, 1:]))
     variance = squares - float(gram[0, 1:] @ gram[0, 1:])
     return variance if variance > 1e-9 * squares else squares or 1.0
-
-
-def inverse_root(gram: Floats) -> Floats:
-    """U such that U'U is the inverse of `gram`."""
-    # Rounding can swallow the ridge of large, collinear features.
-    padded = gram * (1 + 1e-12 * np.eye(gram.shape[-1]))
-    return np.asarray(np.linalg.inv(np.linalg.cholesky(padded)), dtype=np.float64)
 
 
 @dataclass
@@ -84,6 +73,40 @@ class SharedRegion:
 
 
 @dataclass
+class LowRankFit:
+    """Eq 15 at any step of one plan, from that step's last basis in `bases`, which it replaces."""
+
+    bases: Floats
+    ridge: float | None
+    norm_bound: float | None
+    width: float
+    deciding: int
+
+    def calibrated(
+        self, noise: NoiseVariance, restart: bool, step: int, moments: Moments
+    ) -> SharedRegion:
+        gram, moment, squares = ridge_with_level(moments, self.ridge or feature_variance(moments))
+        # The basis carries over from pass to pass and plan to plan, so a few rounds keep up.
+        bound, rounds = self.norm_bound or math.inf, 20 if restart else 2
+        basis, centre = best_fit(gram, moment, self.bases[step].copy(), bound, rounds, restart)
+        self.bases[step] = basis
+        variance = noise(squares.sum() + loss(gram, moment, centre), moments.counts.sum())
+        radius = self.width**2 * self.deciding * variance
+        return SharedRegion(centre, gram, radius, basis, bound, self.deciding, effort=1)
+
+    def as_printed(self, radius: Callable[..., float], step: int, moments: Moments) -> SharedRegion:
+        slopes = moments.slopes(level=False)
+        gram, moment = slopes.gram.copy(), slopes.cross[:, :, 0].copy()
+        (tasks, size), rank = moment.shape, self.bases.shape[2]
+        ridge, bound = self.ridge or 1.0, self.norm_bound or math.sqrt(size)
+        basis, centre = best_fit(gram, moment, self.bases[step].copy(), bound, steps=10)
+        self.bases[step] = basis
+        alpha = radius(tasks=tasks, dimension=size, rank=rank, norm_bound=bound, ridge=ridge)
+        gram, scaled = gram + ridge * np.eye(size), np.array(self.width**2 * alpha)
+        return SharedRegion(centre, gram, scaled, basis, bound, self.deciding, effort=4)
+
+
+@dataclass
 class OwnRegions:
     """An ellipsoid for each task. `roots` is the `inverse_root` of `gram`."""
 
@@ -102,3 +125,19 @@ class OwnRegions:
 
     def bonus_roots(self) -> Floats:
         return np.sqrt(self.radius)[:, None, None] * self.roots
+
+
+def own_regions(
+    ridge: float, width: float, noise: NoiseVariance
+) -> Callable[[int, Moments], OwnRegions]:
+    """What makes each task's own ellipsoid at any step of one plan."""
+    roots: dict[int, Floats] = {}  # they are the same in every pass
+
+    def regions(step: int, moments: Moments) -> OwnRegions:
+        gram, moment, squares = ridge_with_level(moments, ridge)
+        root = roots[step] = roots[step] if step in roots else inverse_root(gram)
+        whitened = apply(root, moment)
+        variance = noise(squares - np.vecdot(whitened, whitened), moments.counts)
+        return OwnRegions(apply(root.mT, whitened), gram, width**2 * variance, root)
+
+    return regions

@@ -12,21 +12,58 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinlearn.inputs import Floats, Ints
+from kinlearn.kernels.growing import grown
 from kinlearn.kernels.jit import kernel
+from kinlearn.linear.conditioning import choose, choose_again_at, log_likelihood, task_noise
 from kinlearn.linear.prior import Prior, relative_spread
+from kinlearn.linear.roots import inverse_roots
 from kinlearn.rl.lsvi.experience import (
     Batch,
     Experience,
     Selection,
-    grown,
+    Sums,
     input_of,
     inputs_at,
     refill,
     target_sums,
 )
-from kinlearn.rl.matrix.backups import greedy
+from kinlearn.rl.policy import greedy
 
-_COMPONENTS = 2  # the most that a sharing rule's prior has
+_HYPOTHESES = 3  # the most that a sharing rule's prior has
+
+
+class StepPriors(NamedTuple):
+    """The priors of the H steps, as kernels read them. Each has up to C hypotheses."""
+
+    precisions: Floats  # P = R'R, (H, C, D, D)
+    centres: Floats  # R m and its change with a task's spread, then P m and its, (H, C, 4, D)
+    log_weights: Floats  # with log det R, (H, C)
+    usual_spreads: Floats  # (H,)
+    noise: Floats  # its variance and degrees of freedom, (H, 2)
+    paddings: Floats  # a variance to add to the targets, as it was for the prior's fit, (H,)
+
+
+class Posteriors(NamedTuple):
+    """What M tasks with N sites keep between plans."""
+
+    roots: Floats  # U, (M, H, D, D)
+    components: Floats  # the hypothesis that the task follows, (M, H)
+    stale_at: Floats  # the count of rows at which to rebuild, (M, H)
+    variances: Floats  # |U x|^2, (N, H, A)
+
+
+class Optimism(NamedTuple):
+    """Q = x'(mean + noise_std U' shock) + width noise_std |U x|.
+
+    V stays within the two gains of the next step's lowest and highest, which include 0 if
+    episodes can end.
+    """
+
+    width: float
+    shocks: Floats  # (n, H, D), or empty
+    least_gain: float
+    most_gain: float
+    can_end: bool
 
 
 class Sweep(NamedTuple):
@@ -39,189 +76,120 @@ class Sweep(NamedTuple):
 
 
 class Regressions:
-    """The priors of the H steps, and each task's posterior under them.
+    """A prior for each step, and each task's posterior under it."""
 
-    Attributes:
-        noise: The noise variance and its degrees of freedom at each step, (H, 2).
-        paddings: A variance to add to each step's targets, as it was for the prior's fit.
-        roots: U, (M, H, D, D).
-    """
-
-    def __init__(self, data: Experience) -> None:
-        self._data = data
-        (_, horizon, size, _), n_actions = data.gram.shape, data.inputs.shape[2]
-        self.noise = np.zeros((horizon, 2))
-        self._precisions = np.zeros((horizon, _COMPONENTS, size, size))
-        self._centres = np.zeros((horizon, _COMPONENTS, 4, size))
-        self._log_weights = np.zeros((horizon, _COMPONENTS))
-        self._usual_spreads, self.paddings = np.ones(horizon), np.zeros(horizon)
-
-        self.roots = np.zeros((0, horizon, size, size))
-        self._variances = np.zeros((0, horizon, n_actions))  # |U x|^2 at each site
-        self._components = np.zeros((0, horizon))  # which of the prior's suits the task
-        self._stale_at = np.zeros((0, horizon))  # the count of rows at which to rebuild
+    def __init__(self, data: Experience, prior: Prior) -> None:
+        (_, horizon, size, _), n_actions = data.sums.gram.shape, data.sums.inputs.shape[2]
+        shapes: Any = (
+            (_HYPOTHESES, size, size),
+            (_HYPOTHESES, 4, size),
+            (_HYPOTHESES,),
+            (),
+            (2,),
+            (),
+        )
+        self.steps = StepPriors._make(np.zeros((horizon, *shape)) for shape in shapes)
+        shapes = (size, size), (), (), (n_actions,)
+        self.posteriors = Posteriors._make(np.zeros((0, horizon, *shape)) for shape in shapes)
+        self._data, self.priors = data, [prior] * horizon
         self._make_room()
+        for step in range(horizon):
+            self.set_prior(step, prior)
 
-    def set_prior(self, step: int, prior: Prior) -> None:
+    def set_prior(self, step: int, prior: Prior, padding: float = 0.0) -> None:
+        self.priors[step], prior, steps = prior, prior.with_alone(), self.steps
         roots, count = prior.roots, len(prior.roots)
         whitened = np.stack([roots @ prior.mean, prior.trend_shifts()], axis=1)
-        self._precisions[step, :count] = roots.mT @ roots
-        self._centres[step, :count] = np.concatenate([whitened, whitened @ roots], axis=1)
+        steps.precisions[step, :count] = roots.mT @ roots
+        steps.centres[step, :count] = np.concatenate([whitened, whitened @ roots], axis=1)
         log_roots = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
-        self._log_weights[step] = -np.inf
-        self._log_weights[step, :count] = prior.log_weights + log_roots
-        self._usual_spreads[step] = prior.usual_spread
-        self.noise[step] = prior.noise_variance, prior.noise_dof
-        self._stale_at[:, step] = 0
+        steps.log_weights[step] = -np.inf
+        steps.log_weights[step, :count] = prior.log_weights + log_roots
+        steps.usual_spreads[step], steps.paddings[step] = prior.usual_spread, padding
+        steps.noise[step] = prior.noise_variance, prior.noise_dof
+        self.posteriors.stale_at[:, step] = 0
 
     def follow(self, batch: Batch) -> None:
         """Take in the episodes that the data has just been given."""
         self._make_room()
         data, rows = self._data, batch.rows
-        taken = batch.sites, batch.actions, batch.spans
-        _follow(data.gram, data.inputs, *self._state, *data.select(rows), *taken)
+        _follow(data.sums, self.posteriors, data.select(rows), batch)
         if not data.n_states:
             new = slice(data.n_sites - len(rows), data.n_sites)
-            whitened = data.inputs[new] @ self.roots[rows].mT
-            self._variances[new] = np.vecdot(whitened, whitened)
+            whitened = data.sums.inputs[new] @ self.posteriors.roots[rows].mT
+            self.posteriors.variances[new] = np.vecdot(whitened, whitened)
 
     def blank_sweep(self, tasks: Selection) -> Sweep:
-        shape, sites = (len(tasks.rows), *self.roots.shape[1:3]), len(tasks.sites)
+        shape, sites = (len(tasks.rows), *self.posteriors.roots.shape[1:3]), len(tasks.sites)
         actions = np.empty((shape[1], sites), np.int64)
         return Sweep(np.empty(shape), np.empty(shape[:2]), actions, np.zeros(sites))
 
     def back_up(
-        self,
-        tasks: Selection,
-        sweep: Sweep,
-        steps: range,
-        gains: tuple[float, float, bool],
-        width: float,
-        shocks: Floats,
-        draws: Floats,
+        self, tasks: Selection, sweep: Sweep, steps: range, optimism: Optimism, draws: Floats
     ) -> None:
-        """Fill these steps of `sweep`, last first.
-
-        Q = x'(mean + noise_std U' shock) + width noise_std |U x|, where `shocks` is (n, H, D) or
-        empty, and `draws` (len(steps), sites) settle ties. With `gains` as (least, most, whether
-        episodes can end), V is kept within that much of the next step's lowest and highest.
-        """
-        priors = (self._precisions, self._centres, self._log_weights, self._usual_spreads)
-        _back_up(
-            *self._data.arrays,
-            *self._state,
-            self._components,
-            *priors,
-            self.noise,
-            self.paddings,
-            *tasks,
-            sweep.coefficients,
-            sweep.noise_std,
-            sweep.actions,
-            sweep.values,
-            steps.start,
-            steps.stop,
-            *gains,
-            width,
-            shocks,
-            draws,
-        )
+        """Fill these steps of `sweep`, last first. `draws` (len(steps), sites) settle ties."""
+        model = self._data.sums, self.steps, self.posteriors
+        _back_up(model, tasks, sweep, steps.start, optimism, draws)
 
     def snapshot(self) -> dict[str, Any]:
-        rows, sites = self._data.n_rows, self._data.n_sites
-        return {
-            "paddings": self.paddings,
-            "roots": self.roots[:rows],
-            "variances": self._variances[:sites],
-            "components": self._components[:rows],
-            "stale_at": self._stale_at[:rows],
-        }
+        lengths = (*[self._data.n_rows] * 3, self._data.n_sites)
+        kept = zip(Posteriors._fields, self.posteriors, lengths, strict=True)
+        return {"paddings": self.steps.paddings} | {name: a[:length] for name, a, length in kept}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         self._make_room()
         for name, array in self.snapshot().items():
             refill(array, snapshot[name])
-        if not np.isin(self._components, range(_COMPONENTS)).all():
-            raise ValueError("a task has no component of the prior")
-
-    @property
-    def _state(self) -> tuple[Floats, Floats, Floats]:
-        return self.roots, self._variances, self._stale_at
+        if not np.isin(self.posteriors.components, range(_HYPOTHESES)).all():
+            raise ValueError("a task follows no hypothesis of the prior")
 
     def _make_room(self) -> None:
-        rows = self._data.n_rows
-        if rows > len(self.roots):
-            self.roots, self._components, self._stale_at = (
-                grown(array, rows) for array in (self.roots, self._components, self._stale_at)
-            )
-        self._variances = grown(self._variances, self._data.n_sites)
+        lengths = (*[self._data.n_rows] * 3, self._data.n_sites)
+        self.posteriors = Posteriors._make(map(grown, self.posteriors, lengths))
 
 
 @kernel
 def _back_up(
-    gram: Floats,
-    paid: Floats,
-    flows: Floats,
-    inputs: Floats,
-    roots: Floats,
-    variances: Floats,
-    stale_at: Floats,
-    components: Floats,
-    precisions: Floats,
-    centres: Floats,
-    log_weights: Floats,
-    usual_spreads: Floats,
-    noise: Floats,
-    paddings: Floats,
-    rows: Ints,
-    bounds: Ints,
-    all_sites: Ints,
-    coefficients: Floats,
-    noise_std: Floats,
-    actions: Ints,
-    all_values: Floats,
+    model: tuple[Sums, StepPriors, Posteriors],
+    tasks: Selection,
+    sweep: Sweep,
     first: int,
-    stop: int,
-    least_gain: float,
-    most_gain: float,
-    can_end: bool,
-    width: float,
-    shocks: Floats,
+    optimism: Optimism,
     draws: Floats,
 ) -> None:
+    (gram, paid, flows, inputs), priors, (roots, components, stale_at, variances) = model
+    width, shocks, least_gain, most_gain, can_end = optimism
     n_actions = inputs.shape[2]
-    for i, row in enumerate(rows):
-        own = slice(bounds[i], bounds[i + 1])
-        sites, values = all_sites[own], all_values[own]
-        for step in range(stop - 1, first - 1, -1):
+    for i, row in enumerate(tasks.rows):
+        own = slice(tasks.bounds[i], tasks.bounds[i + 1])
+        sites, values = tasks.sites[own], sweep.values[own]
+        for step in range(first + len(draws) - 1, first - 1, -1):
             count, root, x = gram[row, step, 0, 0], roots[row, step], inputs_at(inputs, sites, step)
             sums = target_sums(paid[row, step], flows, sites, step, values)
-            sums[-1] += count * paddings[step]
+            sums[-1] += count * priors.paddings[step]
             squares = max(sums[-1] - sums[0] ** 2 / max(count, 1.0), 0.0)
-            gain = relative_spread(squares, count, usual_spreads[step]) - 1
+            gain = relative_spread(squares, count, priors.usual_spreads[step]) - 1
             if stale_at[row, step] == 0:
-                prior = (precisions[step], centres[step], log_weights[step], noise[step])
-                components[row, step] = _condition(prior, gain, gram[row, step], sums, root)
+                components[row, step] = _condition(priors, step, gain, gram[row, step], sums, root)
                 _measure(root, x, sites, step, variances)
-                stale_at[row, step] = 2 * count + 1
+                stale_at[row, step] = choose_again_at(count)
 
-            whitened, residual = _whiten(
-                root, centres[step, int(components[row, step])], gain, sums
-            )
-            variance, dof = noise[step]
-            std = noise_std[i, step] = math.sqrt((dof * variance + residual) / (dof + count))
+            centre = priors.centres[step, int(components[row, step])]
+            whitened, residual = _whiten(root, centre, gain, sums)
+            variance, dof = priors.noise[step]
+            std = sweep.noise_std[i, step] = math.sqrt(task_noise(residual, count, variance, dof))
             if len(shocks):
                 for j in range(len(whitened)):
                     whitened[j] += std * shocks[i, step, j]
-            np.dot(whitened, root, coefficients[i, step])
+            np.dot(whitened, root, sweep.coefficients[i, step])
 
-            q = np.dot(x, coefficients[i, step]).reshape(len(sites), n_actions)
+            q = np.dot(x, sweep.coefficients[i, step]).reshape(len(sites), n_actions)
             for s, site in enumerate(sites):
                 for action in range(n_actions):
                     q[s, action] += width * std * math.sqrt(variances[site, step, action])
             low, high = _range(values, can_end)
             for s, action in enumerate(greedy(q, draws[step - first, own])):
-                actions[step, bounds[i] + s] = action
+                sweep.actions[step, own.start + s] = action
                 reached = x[s * n_actions, 0]  # 0 if the site's episode was over
                 values[s] = reached * min(max(q[s, action], low + least_gain), high + most_gain)
 
@@ -236,10 +204,7 @@ def _range(values: Floats, with_zero: bool) -> tuple[float, float]:
 
 @kernel
 def _whiten(root: Floats, centre: Floats, gain: float, sums: Floats) -> tuple[Floats, float]:
-    """z such that U'z is the posterior mean, and the penalised sum of squares at that mean.
-
-    With P = R'R, the rows of `centre` are R m and its change with `gain`, then P m and its change.
-    """
+    """z such that U'z is the posterior mean, and the penalised sum of squares at that mean."""
     pull, squares = np.empty(len(root)), sums[-1]
     for j in range(len(root)):
         pull[j] = sums[j] + centre[2, j] + gain * centre[3, j]
@@ -250,49 +215,22 @@ def _whiten(root: Floats, centre: Floats, gain: float, sums: Floats) -> tuple[Fl
 
 @kernel
 def _condition(
-    prior: tuple[Floats, Floats, Floats, Floats],
-    gain: float,
-    gram: Floats,
-    sums: Floats,
-    root: Floats,
+    priors: StepPriors, step: int, gain: float, gram: Floats, sums: Floats, root: Floats
 ) -> int:
-    """The component of the prior that best explains the targets. Its U is written to `root`."""
-    precisions, centres, log_weights, (variance, dof) = prior
-    best, chosen = -np.inf, 0
-    for component in range(len(precisions)):
-        if log_weights[component] == -np.inf:
-            break
-        trial = _inverse_root(precisions[component], gram)
-        misfit = _whiten(trial, centres[component], gain, sums)[1] / (variance * dof)
-        evidence = log_weights[component] - (dof + gram[0, 0]) / 2 * math.log1p(misfit)
+    """The hypothesis that the task should follow. Its U is written to `root`."""
+    count, (variance, dof) = gram[0, 0], priors.noise[step]
+    evidence = priors.log_weights[step][priors.log_weights[step] > -np.inf]
+    trials = inverse_roots(priors.precisions[step, : len(evidence)] + gram)
+    for hypothesis, trial in enumerate(trials):
+        residual = _whiten(trial, priors.centres[step, hypothesis], gain, sums)[1]
+        evidence[hypothesis] += log_likelihood(residual, count, variance, dof)
         for j in range(len(trial)):
-            evidence += math.log(trial[j, j])
-        if component == 0 or evidence > best:
-            best, chosen = evidence, component
-            for j in range(len(trial)):
-                for k in range(len(trial)):
-                    root[j, k] = trial[j, k]
+            evidence[hypothesis] += math.log(trial[j, j])
+    chosen = choose(evidence, count)
+    for j in range(len(root)):
+        for k in range(len(root)):
+            root[j, k] = trials[chosen, j, k]
     return chosen
-
-
-@kernel
-def _inverse_root(precision: Floats, gram: Floats) -> Floats:
-    """The inverse of the lower Cholesky factor of precision + gram."""
-    size = len(gram)
-    lower, root = np.zeros((size, size)), np.eye(size)
-    for j in range(size):
-        for k in range(j + 1):
-            left = whole = precision[j, k] + gram[j, k]
-            for earlier in range(k):
-                left -= lower[j, earlier] * lower[k, earlier]
-            # Rounding can swallow the prior of large, collinear features.
-            lower[j, k] = left / lower[k, k] if k < j else math.sqrt(max(left, 1e-12 * whole))
-        for earlier in range(j):
-            for k in range(earlier + 1):
-                root[j, k] -= lower[j, earlier] * root[earlier, k]
-        for k in range(j + 1):
-            root[j, k] /= lower[j, j]
-    return root
 
 
 @kernel
@@ -307,22 +245,11 @@ def _measure(root: Floats, x: Floats, sites: Ints, step: int, variances: Floats)
 
 
 @kernel
-def _follow(
-    gram: Floats,
-    inputs: Floats,
-    roots: Floats,
-    variances: Floats,
-    stale_at: Floats,
-    rows: Ints,
-    bounds: Ints,
-    all_sites: Ints,
-    path: Ints,
-    actions: Ints,
-    spans: Ints,
-) -> None:
-    n_actions = inputs.shape[2]
-    for i, row in enumerate(rows):
-        sites = all_sites[bounds[i] : bounds[i + 1]]
+def _follow(sums: Sums, posteriors: Posteriors, tasks: Selection, batch: Batch) -> None:
+    (gram, _, _, inputs), (roots, _, stale_at, variances) = sums, posteriors
+    (_, path, actions, _, spans), n_actions = batch, inputs.shape[2]
+    for i, row in enumerate(tasks.rows):
+        sites = tasks.sites[tasks.bounds[i] : tasks.bounds[i + 1]]
         for step in range(spans[i, 0]):
             if gram[row, step, 0, 0] >= stale_at[row, step]:
                 stale_at[row, step] = 0

@@ -7,8 +7,8 @@ import numpy as np
 from kinlearn.inputs import Floats
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import FREE, Prior
+from kinlearn.linear.roots import precision_root
 from kinlearn.rl.lsvi.dominant_features import dominant_effects, without
-from kinlearn.rl.lsvi.regions import inverse_root
 from kinlearn.sharing import LearnedPrior, LowRank
 from kinlearn.sharing.base import Sharing
 
@@ -41,7 +41,7 @@ def _hedged_roots(prior: Prior) -> Floats:
     covariance = spread @ spread.mT
     sphere = np.trace(covariance, axis1=1, axis2=2)[:, None, None] / size * np.eye(size)
     roots[:, 1:, 1:] = (
-        _precision_root((1 - weight) * covariance + weight * sphere) * shared.feature_scale
+        precision_root((1 - weight) * covariance + weight * sphere) * shared.feature_scale
     )
     return roots
 
@@ -63,10 +63,5 @@ def _low_rank_with_level(
     stray = min(2 * rule.rank / tasks, 1.0) / rule.ridge
     root = np.diag(np.full(size, FREE))
     covariance = directions @ directions.T + stray * np.eye(size - 1)
-    root[1:, 1:] = _precision_root(covariance)
+    root[1:, 1:] = precision_root(covariance)
     return replace(prior, roots=root[None])
-
-
-def _precision_root(covariance: Floats) -> Floats:
-    """The upper-triangular R such that R'R is the inverse of `covariance`."""
-    return inverse_root(covariance[..., ::-1, ::-1])[..., ::-1, ::-1]

@@ -54,7 +54,7 @@ class EpisodeSample:
         everywhere = np.zeros(data.n_sites)
         everywhere[tasks.sites] = values
         onward = everywhere[kept.sites[used, step + 1]] * (kept.spans[used, 1] > step)
-        x = input_of(data.inputs, kept.sites[used, step], step, kept.actions[used, step])
+        x = input_of(data.sums.inputs, kept.sites[used, step], step, kept.actions[used, step])
 
         pooled = moments.pooled()
         solved = solve_gently(pooled.gram[0], x)
@@ -70,7 +70,7 @@ class EpisodeSample:
         self._kept = Batch._make(np.zeros((count, *a.shape[1:]), a.dtype) for a in self._kept)
         for name, array in self._kept._asdict().items():
             refill(array, snapshot[name])
-        n_actions, kept = data.inputs.shape[2], self._kept
+        n_actions, kept = data.sums.inputs.shape[2], self._kept
         for array, limit in (kept.sites, data.n_sites), (kept.actions, n_actions):
             if ((array < 0) | (array >= limit)).any():
                 raise ValueError("a sampled episode is out of range")

@@ -13,7 +13,8 @@ import numpy as np
 from kinlearn.inputs import Floats, Ints
 from kinlearn.linear.moments import Moments
 from kinlearn.rl.matrix.designs import Design, widened
-from kinlearn.sharing.bias_estimators import RIDGE_RANGE, evidence_ridge
+from kinlearn.sharing.bias_estimators import RIDGE_RANGE, bias_terms, evidence_ridge, solve_bias
+from kinlearn.sharing.schedule import RefitSchedule
 from kinlearn.storage.saveable import Tree
 
 # The guard's hypotheses about a task: three ridges toward the bias, evenly spaced in logarithm from
@@ -24,7 +25,7 @@ _LOG_PRIOR = np.array([0.0, -4.0, -5.0, -2.0, -3.0])
 # Ridges are in units of the largest |phi|^2.
 _WEAKEST_RIDGE = 10.0
 _FIRST_RIDGE = 30.0  # until there is evidence
-_REFIT_GROWTH = 1.1
+_REFIT_GROWTH = 0.1
 _SAVED_SUMS = ("gram", "cross", "squares", "counts")
 
 
@@ -84,7 +85,7 @@ class BiasedRidge:
         self.frozen = False
         self._lone_ridge, self._counting = lone_ridge, counting
         self._strangers_are_few = False  # and so are left out of the bias and the ridge
-        self._rows = self._rows_at_refit = 0
+        self._rows, self._schedule = 0, RefitSchedule()
         self._totals = self._contribution(self._blank())
         self._last_fits: tuple[int, Fit] | None = None
 
@@ -120,8 +121,9 @@ class BiasedRidge:
         task.squares += float(np.vdot(targets, targets))
         task.count += len(pairs)
         self._rows += len(pairs)
+        self._schedule.new += len(pairs)
         self._last_fits = None
-        if self.learned and self._rows > _REFIT_GROWTH * self._rows_at_refit and not self.frozen:
+        if self.learned and self._schedule.due(_REFIT_GROWTH) and not self.frozen:
             self.refit()
         elif sharing:
             for total, old, new in zip(self._totals, before, self._contribution(task), strict=True):
@@ -130,7 +132,8 @@ class BiasedRidge:
 
     def refit(self) -> None:
         """Learn the ridge again, and rebuild the bias from every task's sums."""
-        self._rows_at_refit, self._last_fits = self._rows, None
+        self._schedule.restart(self._rows)
+        self._last_fits = None
         members = [task for task in self.tasks if not task.stranger]
         self._strangers_are_few = 2 * len(members) > len(self.tasks)
         members = members if self._strangers_are_few else self.tasks
@@ -162,7 +165,7 @@ class BiasedRidge:
             "frozen": self.frozen,
             "strangers_are_few": self._strangers_are_few,
             "totals": self._totals,
-            "rows_at_refit": self._rows_at_refit,
+            "rows_at_refit": self._schedule.fitted,
         }
 
     def restore(self, snapshot: Tree) -> None:
@@ -172,9 +175,9 @@ class BiasedRidge:
             for gram, cross, squares, count, scores in zip(*columns, strict=True)
         ]
         self.bias, self.ridge, self.frozen = snapshot["bias"], snapshot["ridge"], snapshot["frozen"]
-        self._totals, self._rows_at_refit = snapshot["totals"], snapshot["rows_at_refit"]
-        self._strangers_are_few = snapshot["strangers_are_few"]
-        self._rows = sum(task.count for task in self.tasks)
+        self._totals, self._strangers_are_few = snapshot["totals"], snapshot["strangers_are_few"]
+        self._rows, fitted = sum(task.count for task in self.tasks), snapshot["rows_at_refit"]
+        self._schedule = RefitSchedule(fitted, self._rows - fitted)
         shapes = {(task.gram.shape, task.cross.shape) for task in [*self.tasks, self._blank()]}
         if len(shapes) > 1:  # kernels do not check their indices
             raise ValueError("the tasks' sums do not fit the features")
@@ -184,24 +187,18 @@ class BiasedRidge:
         return TaskSums(gram, cross, _LOG_PRIOR.copy())
 
     def _contribution(self, task: TaskSums) -> list[Floats]:
-        """The task's terms in the bias's precision and in the two sides of its equation."""
         if self._strangers_are_few and task.stranger:
             task = self._blank()
-        kept = self.design.invert(self.design.identity + task.gram / self.ridge)
-        precision = kept * task.gram if kept.ndim == 1 else kept @ task.gram
-        if self.estimator == "ridge":
-            return [precision, task.gram.copy(), task.cross.copy()]
-        return [precision, task.count * precision, self.design.times(task.count * kept, task.cross)]
+        return bias_terms(self.estimator, task.gram, task.cross, task.count, self.ridge)
 
     def _solve_bias(self, totals: list[Floats]) -> Floats:
         """Eq 14, or eq 13 solved for the bias that appears on both its sides."""
-        _, left, right = totals
         pull = self._lone_ridge if self.learned else self.ridge
         if self.estimator == "average":
             # Eq 13 has no pull; a trace of one settles the directions that no task has seen.
             pull = pull if self.learned else 1e-8 * min(pull, self._lone_ridge)
             pull *= (self._rows + 1) / (len(self.tasks) or 1)  # the weight of a typical task
-        return self.design.times(self.design.invert(left + pull * self.design.identity), right)
+        return solve_bias(totals, pull)
 
     def _evidence_ridge(self, sums: Moments) -> float:
         centre = self.bias if self.estimator is None else np.zeros_like(self.bias)

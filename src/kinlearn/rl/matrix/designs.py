@@ -94,8 +94,9 @@ class DenseDesign:
 Design: TypeAlias = OneHotDesign | DenseDesign
 
 
-def design_of(matrix: Floats) -> Design:
-    """The design whose pair i has the features `matrix[i]`."""
+def design_of(features: Floats) -> Design:
+    """The design of the features (S, A, d)."""
+    matrix = features.reshape(-1, features.shape[2])
     index = matrix.argmax(axis=1)
     ones = matrix[np.arange(len(matrix)), index] == 1
     if ones.all() and np.count_nonzero(matrix) == len(matrix):

@@ -1,21 +1,69 @@
 """The rewards that a planner uses: a known table, or optimistic estimates."""
 
 import math
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from kinlearn.inputs import Floats, Ints
+from kinlearn.inputs import Floats, InputError, Ints, finite
 from kinlearn.kernels.jit import kernel
 from kinlearn.rl.matrix.biased_ridge import BiasedRidge
-from kinlearn.rl.matrix.designs import Design
+from kinlearn.rl.matrix.designs import OneHotDesign, design_of
 from kinlearn.storage.saveable import Tree
+from kinlearn.theory.buc_confidence import Regularity, regularity
 
 # Weak, since rewards are shrunk toward an arbitrary one. In units of the features' squared size.
 _LONE_RIDGE = 0.01
 _HOPE = 4.0
 
 
-class RewardModel:
+class Rewards:
+    """A known table, (S, A), which is the same for every task."""
+
+    def __init__(self, table: Floats) -> None:
+        self._table, self.shape = table, (table.shape[0], table.shape[1])
+        self.settings: Tree = {"rewards": table, "reward_range": None}
+
+    def add(self, row: int, pairs: Ints, rewards: Floats, steps: int) -> None:
+        """Learn from one episode, whose return stands for that many `steps`."""
+
+    def optimistic(self, row: int) -> Floats:
+        """What a plan takes each pair to pay, (S, A)."""
+        return self._table
+
+    def upper_bounds(self, row: int, delta: float) -> Floats:
+        """The same, but never too low with chance 1 - `delta`."""
+        return self._table
+
+    def snapshot(self) -> Tree | None:
+        return None
+
+    def restore(self, snapshot: Tree) -> None:
+        pass
+
+
+def reward_model(
+    rewards: ArrayLike | None,
+    shape: tuple[int, int],
+    reward_range: ArrayLike | None,
+    features: Floats | None = None,
+    estimator: str | None = None,
+) -> Rewards:
+    """The model that the user's arguments ask for."""
+    bounds = None if reward_range is None else finite("reward_range", reward_range)
+    if bounds is not None and (bounds.shape != (2,) or bounds[0] >= bounds[1]):
+        raise InputError(f"reward_range must be (low, high) with low < high, not {reward_range!r}")
+    if rewards is None:
+        return LearnedRewards(
+            shape, features, estimator, None if bounds is None else bounds.tolist()
+        )
+    if (table := finite("rewards", rewards)).shape != shape:
+        raise InputError(f"rewards must be None or {shape}, not {table.shape}")
+    return Rewards(table.copy())
+
+
+class LearnedRewards(Rewards):
     """LinUCB for each task's rewards, sharing a bias between tasks if there is an `estimator`.
 
     Rewards are measured from the first one seen, and bonuses in the range seen so far. Given
@@ -23,8 +71,16 @@ class RewardModel:
     """
 
     def __init__(
-        self, design: Design, estimator: str | None, bounds: tuple[float, float] | None
+        self,
+        shape: tuple[int, int],
+        features: Floats | None,
+        estimator: str | None,
+        bounds: list[float] | None,
     ) -> None:
+        self.shape, self._features, pairs = shape, features, math.prod(shape)
+        self.settings = {"rewards": None, "reward_range": bounds}
+        one_hot = OneHotDesign(np.arange(pairs), pairs)
+        design = one_hot if features is None else design_of(features)
         lone_ridge = _LONE_RIDGE * design.scale
         ridge = lone_ridge if estimator is None else None
         bias = np.zeros((design.size, 1))
@@ -35,7 +91,6 @@ class RewardModel:
         self._best_rate: float | None = None  # the highest reward per step of any episode
 
     def add(self, row: int, pairs: Ints, rewards: Floats, steps: int) -> None:
-        """Learn from one episode, whose return stands for that many `steps`."""
         paid = rewards.tolist()  # on one episode, NumPy's reductions are the slower
         rate = sum(paid) / steps
         self._best_rate = rate if self._best_rate is None else max(rate, self._best_rate)
@@ -62,7 +117,21 @@ class RewardModel:
 
     def optimistic(self, row: int) -> Floats:
         """Each pair's estimate + w (noise + w min(room, range)) / 2, within the room to hope."""
-        return _raised(*self.estimate(row), self._ceiling(), self._span)
+        return _raised(*self.estimate(row), self._ceiling(), self._span).reshape(self.shape)
+
+    def upper_bounds(self, row: int, delta: float) -> Floats:
+        """Eq 10 for one output, in units of half the rewards' range."""
+        constants, steps = self._regularity, self.regression.sums(row).count
+        radius = constants.radius(steps, self.regression.ridge, delta, constants.core_norm)
+        means, widths, _ = self.estimate(row)
+        upper = means + radius * widths * (self.high - self.low) / 2
+        return np.minimum(upper, self.high).reshape(self.shape)
+
+    @cached_property
+    def _regularity(self) -> Regularity:
+        design = self.regression.design
+        core = 1.0 if self._features is None else regularity(self._features).core
+        return Regularity(design.size, 1, design.scale, 1.0, 1.0, core)
 
     def _ceiling(self) -> float:
         """What an untried pair is hoped to pay at every step.

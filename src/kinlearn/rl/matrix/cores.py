@@ -8,6 +8,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.jit import kernel
+from kinlearn.rl.matrix.backups import Core
 from kinlearn.rl.matrix.biased_ridge import BiasedRidge
 from kinlearn.rl.matrix.designs import Design, OneHotDesign, widened
 from kinlearn.storage.saveable import Tree
@@ -46,7 +47,6 @@ class CoreModel:
         self.regression = BiasedRidge(design, weights, estimator, ridge, design.scale, self._sparse)
 
     def add(self, row: int, pairs: Ints, following: Ints) -> None:
-        """Learn that each of a task's `pairs` led to the state in `following`."""
         if self.psi.size:
             targets, readers = self._targets[following], self.psi[following]
         else:
@@ -59,9 +59,15 @@ class CoreModel:
 
         self.regression.add(row, pairs, targets, log_likelihood)
 
-    def arrays(self, weights: Floats) -> tuple[Floats, Ints, Floats, Ints, Floats]:
-        """The `model` argument of the backups."""
-        return weights, self.columns, self.design.matrix, self.design.index, self.psi
+    @property
+    def floats_per_task(self) -> int:
+        return self.columns.size + self.design.identity.size
+
+    def estimate(self, row: int) -> Core:
+        design, (weights, covariance, novelty) = self.design, self.regression.fit(row)
+        widths = design.widths(covariance)
+        unseen = widths if novelty is covariance else design.widths(novelty)
+        return Core(weights, self.columns, design.matrix, design.index, self.psi, widths, unseen)
 
     def expand(self, weights: Floats) -> Floats:
         """The (d, d') core that the regression's `weights` stand for."""

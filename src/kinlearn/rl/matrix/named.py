@@ -3,26 +3,39 @@
 The paper is "Meta Learning MDPs with Linear Transition Models"; equation numbers are its own.
 """
 
-import math
-from typing import Literal, Self
+from __future__ import annotations
+
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinlearn.inputs import Floats, InputError, Ints, TaskId, finite, number, positive, whole
-from kinlearn.rl.matrix.backups import calibrated_backup, ellipsoid_backup
+from kinlearn.inputs import (
+    Floats,
+    InputError,
+    Ints,
+    TaskId,
+    finite,
+    number,
+    positive,
+    task_ids,
+    whole,
+)
+from kinlearn.rl.episodes import Space
+from kinlearn.rl.matrix.agent import ModelAgent
+from kinlearn.rl.matrix.backups import calibrated_backup
 from kinlearn.rl.matrix.biased_ridge import BiasedRidge
+from kinlearn.rl.matrix.cores import CoreModel
 from kinlearn.rl.matrix.designs import design_of, matrix_of
-from kinlearn.rl.matrix.model_based import ModelBasedLearner
-from kinlearn.rl.matrix.rewards import RewardModel
-from kinlearn.rl.matrix.transition_model import CoreModel
+from kinlearn.rl.matrix.ellipsoid import Ellipsoids
+from kinlearn.rl.matrix.rewards import LearnedRewards, reward_model
 from kinlearn.storage.saveable import Tree
-from kinlearn.theory.buc_confidence import CoreEllipsoid, Regularity, checked_features, regularity
+from kinlearn.theory.buc_confidence import CoreEllipsoid, checked_features, regularity
 
 CALIBRATED_RADIUS = 0.4
 
 
-class BUCMatrixRL(ModelBasedLearner):
+class BUCMatrixRL(ModelAgent):
     """Optimistic planning in MDPs with P(s' | s, a) = phi(s, a)' M psi(s'), a core M for each task.
 
     A task's core is estimated by ridge regression toward a bias W (eq 9), so that a new task
@@ -67,43 +80,37 @@ class BUCMatrixRL(ModelBasedLearner):
         reward_features: ArrayLike | None = None,
         reward_range: tuple[float, float] | None = None,
     ) -> None:
-        phi, self._psi = checked_features(features, next_features)
-        n_states, n_actions, size = phi.shape
-        design = design_of(phi.reshape(-1, size))
-        outputs = n_states if self._psi is None else self._psi.shape[1]
-        start = _checked_bias(bias, (size, outputs))
-        self._estimator = start if isinstance(start, str) else None
-        self._theory = isinstance(radius, str) and radius == "theory"
-        self._reward_features = _checked_reward_features(reward_features, (n_states, n_actions))
-        super().__init__(
-            (n_states, n_actions),
-            rewards,
-            horizon,
-            seed,
-            reward_range=reward_range,
-            reward_design=None
-            if self._reward_features is None
-            else design_of(self._reward_features.reshape(n_states * n_actions, -1)),
-            reward_estimator=None if self._theory else self._estimator,
-        )
-
-        steps = None if episodes is None else whole("episodes", episodes) * self.horizon
+        phi, psi = checked_features(features, next_features)
+        shape, design = (phi.shape[0], phi.shape[1]), design_of(phi)
+        start = _checked_bias(bias, (design.size, shape[0] if psi is None else psi.shape[1]))
         self._radius = _word_or_number("radius", radius, ("calibrated", "theory"))
-        if delta is None:
-            delta = 0.05 if steps is None else 1 / steps
-        self._delta = number("delta", delta, high=1, above=True)
-        self._distance = None if bias_distance is None else number("bias_distance", bias_distance)
-        if self._theory:
-            if rewards is None and reward_range is None:
-                raise InputError('radius="theory" with unknown rewards needs reward_range')
-            self._regularity = regularity(phi, self._psi)
-            if self._reward_features is not None:
-                self._reward_regularity = regularity(self._reward_features)
-
+        proved = self._radius == "theory"
+        steps = (
+            None if episodes is None else whole("episodes", episodes) * whole("horizon", horizon)
+        )
+        delta = (1 / steps if steps else 0.05) if delta is None else delta
+        delta = number("delta", delta, high=1, above=True)
+        distance = None if bias_distance is None else number("bias_distance", bias_distance)
+        if proved and rewards is None and reward_range is None:
+            raise InputError('radius="theory" with unknown rewards needs reward_range')
         strength = _checked_ridge(ridge, steps, task_variance)
-        if strength is None and (self._theory or not (isinstance(start, str) or start.any())):
+        if strength is None and (proved or not (isinstance(start, str) or start.any())):
             strength = design.scale
-        self._cores = CoreModel(design, n_states, self._psi, start, strength)
+        reward_features = _checked_reward_features(reward_features, shape)
+
+        self._cores = CoreModel(design, shape[0], psi, start, strength)
+        shared = None if proved else self._cores.regression.estimator
+        paid = reward_model(rewards, shape, reward_range, reward_features, shared)
+        self._ellipsoids = (
+            Ellipsoids(self._cores, regularity(phi, psi), delta, distance) if proved else None
+        )
+        super().__init__(Space(horizon, *shape), self._cores, paid, seed)
+        self._given = {
+            "next_features": psi,
+            "delta": delta,
+            "bias_distance": distance,
+            "reward_features": reward_features,
+        }
 
     @property
     def bias(self) -> Floats:
@@ -148,88 +155,46 @@ class BUCMatrixRL(ModelBasedLearner):
 
     def confidence_set(self, task: TaskId) -> CoreEllipsoid:
         """The ellipsoid that holds the task's true core with probability 1 - delta."""
-        if not self._theory:
+        if self._ellipsoids is None:
             raise InputError('only radius="theory" has a confidence set')
-        row = self._row(task)
-        gram = self._cores.regression.sums(row).gram + self.ridge * self._cores.design.identity
-        return CoreEllipsoid(self.core(task), gram, self._ellipsoid_radius(row))
-
-    def _plan(self, row: int, draws: Floats) -> Ints:
-        return self._backup(row, draws)[1]
+        return self._ellipsoids.region(self._row(task))
 
     def _backup(self, row: int, draws: Floats) -> tuple[Floats, Ints]:
-        weights, covariance, novelty = self._cores.regression.fit(row)
-        model, widths = self._cores.arrays(weights), self._cores.design.widths(covariance)
-        if not self._theory:
-            radius = CALIBRATED_RADIUS if isinstance(self._radius, str) else self._radius
-            rewards = self._optimistic_rewards(row)
-            unseen = widths if novelty is covariance else self._cores.design.widths(novelty)
-            return calibrated_backup(model, rewards, widths, unseen, radius, self._can_end, draws)
-        rewards = self._proved_rewards(row)
-        # Zero is in the range because the episode may end.
-        bounds = min(float(rewards.min()), 0.0), max(float(rewards.max()), 0.0)
-        return ellipsoid_backup(model, rewards, widths, self._ellipsoid_radius(row), bounds, draws)
+        if self._ellipsoids is not None:
+            return self._ellipsoids.back_up(row, self._rewards, draws)
+        radius = CALIBRATED_RADIUS if isinstance(self._radius, str) else self._radius
+        core, rewards = self._cores.estimate(row), self._rewards.optimistic(row)
+        return calibrated_backup(core, rewards, radius, self._can_end, draws)
 
-    def _ellipsoid_radius(self, row: int) -> float:
-        regression, distance = self._cores.regression, self._distance
-        if distance is None:
-            distance = self._regularity.core_norm + float(np.linalg.norm(regression.bias))
-        return self._regularity.radius(
-            regression.sums(row).count, self.ridge, self._delta, distance
-        )
-
-    def _proved_rewards(self, row: int) -> Floats:
-        """Upper confidence bounds: eq 10 for one output, in units of half the rewards' range."""
-        model = self._rewards
-        if not isinstance(model, RewardModel):
-            return model
-        regression, size = model.regression, model.regression.design.size
-        norm = (
-            math.sqrt(size) if self._reward_features is None else self._reward_regularity.core_norm
-        )
-        constants = Regularity(size, 1, regression.design.scale, 1.0, 1.0, norm**2 / size)
-        radius = constants.radius(regression.sums(row).count, regression.ridge, self._delta, norm)
-        means, widths, _ = model.estimate(row)
-        upper = means + radius * widths * (model.high - model.low) / 2
-        return np.minimum(upper, model.high).reshape(self._shape)
-
-    def _add(self, row: int, pairs: Ints, following: Ints) -> None:
-        self._cores.add(row, pairs, following)
+    def _row(self, task: TaskId) -> int:
+        ids, single = task_ids(task)
+        if not single:
+            raise InputError("task must be one id, a string or an integer")
+        return int(self._index.find(ids)[0])
 
     def _regressions(self) -> list[BiasedRidge]:
-        models = (self._cores, self._rewards)
-        return [model.regression for model in models if not isinstance(model, np.ndarray)]
-
-    def _floats_per_task(self) -> int:
-        return self._cores.columns.size + self._cores.design.identity.size
+        learned = [self._rewards.regression] if isinstance(self._rewards, LearnedRewards) else []
+        return [self._cores.regression, *learned]
 
     def _settings(self) -> Tree:
         regression = self._cores.regression
         return {
-            "shape": self._shape,
+            **super()._settings(),
+            **self._given,
+            "shape": self._rewards.shape,
             "design": self._cores.design.snapshot(),
-            "next_features": self._psi,
-            "bias": self._estimator or self.bias,
+            "bias": regression.estimator or self.bias,
             "radius": self._radius,
             "ridge": "learned" if regression.learned else regression.ridge,
-            "delta": self._delta,
-            "bias_distance": self._distance,
-            "reward_features": self._reward_features,
         }
 
     @classmethod
-    def _from_settings(cls, settings: Tree) -> Self:
+    def _from_settings(cls, settings: Tree, features: Any) -> Self:
         options = dict(settings)
         features = matrix_of(options.pop("design")).reshape(*options.pop("shape"), -1)
-        learner = cls.__new__(cls)
-        BUCMatrixRL.__init__(learner, features, **options)
-        return learner
-
-    def _transitions(self) -> Tree:
-        return self._cores.snapshot()
-
-    def _restore_transitions(self, snapshot: Tree) -> None:
-        self._cores.restore(snapshot)
+        agent = cls.__new__(cls)
+        BUCMatrixRL.__init__(agent, features, **options)
+        return agent
 
 
 class UCMatrixRL(BUCMatrixRL):

@@ -1,0 +1,113 @@
+"""Value iteration through posteriors, under a prior for each step that a sharing rule fits."""
+
+from typing import Any
+
+import numpy as np
+
+from kinlearn.inputs import Ints, TaskId
+from kinlearn.linear.moments import Moments
+from kinlearn.linear.prior import Prior
+from kinlearn.rl.lsvi.agent import ValueAgent, ValuePolicy
+from kinlearn.rl.lsvi.experience import Batch, Selection
+from kinlearn.rl.lsvi.feature_map import LinearPolicy
+from kinlearn.rl.lsvi.regressions import Optimism, Regressions, Sweep
+from kinlearn.rl.lsvi.step_priors import fit_step
+from kinlearn.rl.lsvi.uneven_noise import EpisodeSample
+from kinlearn.rl.policy import TablePolicy
+from kinlearn.sharing import Pooled
+from kinlearn.sharing.base import Sharing
+from kinlearn.sharing.schedule import RefitSchedule
+from kinlearn.storage.saveable import Tree
+
+_NO_SHOCKS = np.zeros((0, 0, 0))
+
+
+class PosteriorAgent(ValueAgent):
+    """It explores by a bonus of `width` standard deviations or, if `_randomised`, by a draw."""
+
+    sharing: Sharing
+    _randomised = False
+
+    def _prepare(self, dimension: int) -> None:
+        self._regressions = Regressions(self._data, self.sharing._initial(dimension))
+        self._sample, self._schedule = EpisodeSample(self.horizon), RefitSchedule()
+
+    def _rows(self, places: Ints) -> Ints:
+        if isinstance(self.sharing, Pooled):
+            return np.full(len(places), min(len(self._index), 1))
+        return places + 1
+
+    def _solve(self, ids: list[TaskId], starts: Any) -> ValuePolicy:
+        tasks = self._data.select(self._rows(self._index.find(ids)))
+        sweep = self._regressions.blank_sweep(tasks)
+        self._back_up(tasks, sweep, range(self.horizon))
+        if self._data.n_states:
+            by_task = sweep.actions.reshape(self.horizon, len(ids), -1).swapaxes(0, 1)
+            return TablePolicy(ids, np.ascontiguousarray(by_task))
+        roots = None
+        if not self._randomised:
+            scales = self.width * sweep.noise_std[:, :, None, None]
+            roots = scales * self._regressions.posteriors.roots[tasks.rows]
+        draws = self._rng.random(sweep.noise_std.shape)
+        return LinearPolicy(ids, self._features, sweep.coefficients, roots, draws)
+
+    def _back_up(self, tasks: Selection, sweep: Sweep, steps: range) -> None:
+        width, shocks = self.width, _NO_SHOCKS
+        if self._randomised:
+            width, shocks = 0.0, self._rng.normal(0.0, width, sweep.coefficients.shape)
+        draws = self._rng.random((len(steps), len(tasks.sites)))
+        # A bonus widens the targets of the step before, and so its bonus. Lest that compound, a
+        # step's value may lie only this far outside the rewards seen.
+        slack = max(self._data.reward_span, self.width * (self._stated_noise() or 0.0))
+        low, high = self._data.reward_range.tolist()
+        optimism = Optimism(width, shocks, low - slack, high + slack, self._can_end)
+        self._regressions.back_up(tasks, sweep, steps, optimism, draws)
+
+    def _stated_noise(self) -> float | None:
+        return getattr(self.sharing, "noise_std", None)
+
+    def _follow(self, batch: Batch) -> None:
+        self._regressions.follow(batch)
+        if (growth := self.sharing._refit_growth()) is not None:
+            self._sample.add(batch, self._rng)
+            self._schedule.new += len(batch.rows)
+            if any(self._schedule.due(growth, prior) for prior in self._regressions.priors):
+                self._schedule.restart(self._data.episodes)
+                self._refit()
+
+    def _refit(self) -> None:
+        """Fit each step's prior, last first, to the targets that the later steps' priors give."""
+        count, regressions = self._data.n_rows - 1, self._regressions
+        sample = self._rng.permutation(count)[: self.sharing._tasks_to_fit(count)]
+        tasks = self._data.select(np.sort(sample) + 1)
+        sweep, ranges = regressions.blank_sweep(tasks), self._data.feature_ranges()
+        for step in reversed(range(self.horizon)):
+            moments = self._data.moments(tasks, step, sweep.values)
+            if moments.counts.any():
+                padding = self._sample.hidden_variance(
+                    self._data, tasks, step, sweep.values, moments
+                )
+                seen = moments.counts > 0
+                squares = moments.squares + padding * moments.counts
+                parts = moments.gram, moments.cross, squares, moments.counts
+                shown = Moments(*(part[seen] for part in parts), feature_ranges=ranges)
+                prior = fit_step(self.sharing, shown, regressions.priors[step], self._rng)
+                regressions.set_prior(step, prior, padding)
+            self._back_up(tasks, sweep, range(step, step + 1))
+
+    def _fitted(self) -> Tree:
+        priors = self._regressions.priors if self.sharing._refit_growth() is not None else []
+        return {
+            "priors": [prior.snapshot() for prior in priors],
+            "sample": self._sample.snapshot(),
+            "episodes_at_refit": self._schedule.fitted,
+            "regressions": self._regressions.snapshot(),
+        }
+
+    def _restore_fitted(self, fitted: Tree) -> None:
+        for step, stored in enumerate(fitted["priors"]):
+            self._regressions.set_prior(step, Prior.from_snapshot(stored))
+        self._sample.restore(fitted["sample"], self._data)
+        self._regressions.restore(fitted["regressions"])
+        seen = float(fitted["episodes_at_refit"])
+        self._schedule = RefitSchedule(seen, self._data.episodes - seen)
