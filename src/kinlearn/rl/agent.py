@@ -25,11 +25,16 @@ Plan = TypeVar("Plan", bound=Policy)
 
 
 class Agent(Saveable, Generic[Plan]):
-    """An episode is `plan`, then the plan's `act` at every step, then `learn`."""
+    """An episode is `plan`, then the plan's `act` at every step, then `learn`.
+
+    Attributes:
+        horizon: Steps in an episode.
+        n_states: The number of states, or None if they are continuous.
+    """
 
     def __init__(self, space: Space, seed: int | None) -> None:
         self.horizon = whole("horizon", space.horizon, high=MAX_HORIZON)
-        self._space = space._replace(horizon=self.horizon)
+        self._space, self.n_states = space._replace(horizon=self.horizon), space.n_states
         self._rng = random_stream(seed, "agent")
         self._index = TaskIndex()
         self._can_end = False
@@ -47,7 +52,7 @@ class Agent(Saveable, Generic[Plan]):
             start_states: The first state of each. One finite state may stand for all.
         """
         ids, starts = self._space.starts(tasks, start_states)
-        table = len(ids) * self.horizon * (self._space.n_states or 0)
+        table = len(ids) * self.horizon * (self.n_states or 0)
         check_size("a plan for this many tasks", 2 * table)
         return self._plan(ids, starts)
 

@@ -29,13 +29,13 @@ class FixedPolicy(Agent[TablePolicy]):
         self._q = finite("q_values", q_values).copy()
         if self._q.ndim != 3 or not self._q.size:
             raise InputError(f"q_values must be (horizon, states, actions), not {self._q.shape}")
-        horizon, self.n_states, self.n_actions = self._q.shape
-        super().__init__(Space(horizon, self.n_states, self.n_actions), seed)
+        self.n_actions = self._q.shape[2]
+        super().__init__(Space(*self._q.shape), seed)
 
     def _plan(self, ids: list[TaskId], starts: Any) -> TablePolicy:
         rows = self._q.reshape(-1, self.n_actions)
         actions = np.array([greedy(rows, self._rng.random(len(rows))) for _ in ids], np.int64)
-        return TablePolicy(ids, actions.reshape(len(ids), self.horizon, self.n_states))
+        return TablePolicy(ids, actions.reshape(len(ids), *self._q.shape[:2]))
 
     def _learn(self, episodes: Episodes) -> None:
         pass

@@ -49,9 +49,7 @@ class ValueAgent(Agent[ValuePolicy]):
 
     def _plan(self, ids: list[TaskId], starts: Any) -> ValuePolicy:
         if not ids:
-            return TablePolicy(
-                ids, np.zeros((0, self.horizon, self._space.n_states or 0), np.int64)
-            )
+            return TablePolicy(ids, np.zeros((0, self.horizon, self.n_states or 0), np.int64))
         if self._features.table is None:
             self._adopt(self._features(starts).shape[1:], starts.shape[1:])
             check_size("a plan for this many tasks", 2 * len(ids) * self._data.sums.gram[0].size)
@@ -84,7 +82,7 @@ class ValueAgent(Agent[ValuePolicy]):
         """Fix the sizes (A, D), when they are first known."""
         if self._features.shape is None:
             n_actions, size = shape
-            sites = (self._space.n_states or 0) * (size + n_actions)
+            sites = (self.n_states or 0) * (size + n_actions)
             check_size("these steps and features", 2 * self.horizon * (5 * size**2 + sites))
             self._data = Experience(self.horizon, n_actions, size, self._features.table)
             self._prepare(size - 1)

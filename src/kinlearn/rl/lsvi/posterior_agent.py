@@ -88,9 +88,9 @@ class PosteriorAgent(ValueAgent):
                     self._data, tasks, step, sweep.values, moments
                 )
                 seen = moments.counts > 0
-                squares = moments.squares + padding * moments.counts
-                parts = moments.gram, moments.cross, squares, moments.counts
-                shown = Moments(*(part[seen] for part in parts), feature_ranges=ranges)
+                squares, counts = moments.squares[seen], moments.counts[seen]
+                sums = moments.gram[seen], moments.cross[seen], squares + padding * counts, counts
+                shown = Moments(*sums, feature_ranges=ranges)
                 prior = fit_step(self.sharing, shown, regressions.priors[step], self._rng)
                 regressions.set_prior(step, prior, padding)
             self._back_up(tasks, sweep, range(step, step + 1))

@@ -221,7 +221,8 @@ def _condition(
     count, (variance, dof) = gram[0, 0], priors.noise[step]
     evidence = priors.log_weights[step][priors.log_weights[step] > -np.inf]
     trials = inverse_roots(priors.precisions[step, : len(evidence)] + gram)
-    for hypothesis, trial in enumerate(trials):
+    for hypothesis in range(len(trials)):
+        trial = trials[hypothesis]
         residual = _whiten(trial, priors.centres[step, hypothesis], gain, sums)[1]
         evidence[hypothesis] += log_likelihood(residual, count, variance, dof)
         for j in range(len(trial)):

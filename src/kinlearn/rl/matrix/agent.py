@@ -35,11 +35,13 @@ class Transitions(Protocol):
 class ModelAgent(Agent[TablePolicy]):
     """It feeds both models. A subclass says how to plan in them."""
 
+    n_states: int
+
     def __init__(
         self, space: Space, transitions: Transitions, rewards: Rewards, seed: int | None
     ) -> None:
         super().__init__(space, seed)
-        self.n_states, self.n_actions = rewards.shape
+        self.n_actions = space.n_actions
         check_size("a plan for this horizon", self.horizon * self.n_states * self.n_actions)
         self._transitions, self._rewards = transitions, rewards
 

@@ -19,7 +19,7 @@ class Core(NamedTuple):
     weights: Floats  # entry (i, k) is entry (i, columns[i, k]) of M
     columns: Ints
     phi: Floats  # (S A, d)
-    index: Ints  # (S A,): where phi is one-hot, each pair's feature
+    hot: Ints  # (S A,): where phi is one-hot, each pair's feature
     psi: Floats  # (S + 1, d' + 1)
     widths: Floats  # w = |phi|_{V^-1} for each pair
     novelty: Floats  # u, the same with all that the family knows in place of the ridge
