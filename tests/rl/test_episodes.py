@@ -5,15 +5,14 @@ import pandas as pd
 import pytest
 
 from kinlearn.inputs import InputError
-from kinlearn.rl.episodes import check_episodes, check_plan
+from kinlearn.rl.episodes import Space
 from kinlearn.rl.policy import TablePolicy
 
 TABLE = np.arange(3 * 4 * 5).reshape(3, 4, 5)
 
 
-def checked(*arrays, lengths=None, terminated=None, n_states=5):
-    sizes = {"horizon": 3, "n_states": n_states, "n_actions": 2}
-    return check_episodes(*arrays, lengths=lengths, terminated=terminated, **sizes)
+def checked(tasks, *arrays, lengths=None, terminated=None, n_states=5):
+    return Space(3, n_states, 2).episodes(tasks, arrays, lengths, terminated)
 
 
 @pytest.mark.parametrize("form", [list, tuple, np.array, np.int32, pd.Series])
@@ -51,11 +50,11 @@ def test_a_bad_question_is_refused(question, cause):
 
 
 def test_start_states():
-    assert check_plan(["a", "b"], 3, 5)[1].tolist() == [3, 3]
-    assert check_plan("a", [0.5, 1.5], None)[1].tolist() == [[0.5, 1.5]]
+    assert Space(3, 5).starts(["a", "b"], 3)[1].tolist() == [3, 3]
+    assert Space(3).starts("a", [0.5, 1.5])[1].tolist() == [[0.5, 1.5]]
     for starts in ([0], [0, 5], [[0], [1]]):
         with pytest.raises(InputError, match="start_states"):
-            check_plan(["a", "b"], starts, 5)
+            Space(3, 5).starts(["a", "b"], starts)
 
 
 def test_padding_is_ignored():
