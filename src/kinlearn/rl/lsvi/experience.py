@@ -108,7 +108,8 @@ class Experience:
 
     def select(self, rows: Ints) -> Selection:
         if self.n_states:
-            return Selection(rows, *_finite_sites(rows, self.n_states))
+            sites = (self.n_states * rows[:, None] + np.arange(self.n_states)).ravel()
+            return Selection(rows, np.arange(0, len(sites) + 1, self.n_states), sites)
         order = np.argsort(self.owners, kind="stable")
         edges = np.searchsorted(self.owners[order], np.arange(self.n_rows + 1))
         owned = [order[edges[row] : edges[row + 1]] for row in rows]
@@ -207,14 +208,6 @@ def _all_target_sums(sums: Sums, tasks: Selection, step: int, values: Floats) ->
         for j, total in enumerate(found):
             totals[i, j] = total
     return totals
-
-
-@kernel
-def _finite_sites(rows: Ints, n_states: int) -> tuple[Ints, Ints]:
-    sites = np.empty(len(rows) * n_states, np.int64)
-    for i in range(len(sites)):
-        sites[i] = rows[i // n_states] * n_states + i % n_states
-    return np.arange(0, len(sites) + 1, n_states), sites
 
 
 @kernel

@@ -222,12 +222,13 @@ def _action_values(
 def _carry(sums: Sums, tasks: Selection, step: int, response: Floats, next_actions: Ints) -> Floats:
     """Sum (x' response) x(next state, its action) over each task's transitions at `step`."""
     (_, bounds, sites), size, gradients = tasks, response.shape[1], np.zeros_like(response)
+    flows, inputs = sums.flows, sums.inputs
     for i in range(len(response)):
         for place in range(bounds[i], bounds[i + 1]):
             weight = 0.0
             for j in range(size):
-                weight += sums.flows[sites[place], step, j] * response[i, j]
-            x = input_of(sums.inputs, sites[place], step + 1, next_actions[place])
+                weight += flows[sites[place], step, j] * response[i, j]
+            x = input_of(inputs, sites[place], step + 1, next_actions[place])
             for j in range(size):
                 gradients[i, j] += weight * x[j]
     return gradients

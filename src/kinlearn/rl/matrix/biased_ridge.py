@@ -97,7 +97,8 @@ class BiasedRidge:
         """The task's estimate under the hypothesis that it follows."""
         task = self.sums(row)
         if not self.learned:
-            weights, covariance = self.design.solve(task.gram, task.cross, self.ridge, self.bias)
+            covariance = self.design.invert(task.gram + self.ridge * self.design.identity)
+            weights = self.design.times(covariance, task.cross + self.ridge * self.bias)
             return Fit(weights, covariance, covariance)
         fits, best = self._guarded_fits(row), task.scores.argmax()
         return Fit(fits.weights[best], fits.covariance[best], fits.novelty[best])

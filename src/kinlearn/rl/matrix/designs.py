@@ -29,12 +29,6 @@ class OneHotDesign:
     def times(self, squares: Floats, weights: Floats) -> Floats:
         return squares[..., None] * weights
 
-    def solve(
-        self, gram: Floats, cross: Floats, ridge: float, bias: Floats
-    ) -> tuple[Floats, Floats]:
-        """Eq 9's estimate, and (V + ridge I)^-1."""
-        return _solve(gram, cross, ridge, bias)
-
     def predict(self, weights: Floats, pairs: Ints | slice) -> Floats:
         """phi' M for each pair: (..., d, o) to (..., n, o)."""
         return weights.take(self.index[pairs], axis=-2)
@@ -68,12 +62,6 @@ class DenseDesign:
 
     def times(self, squares: Floats, weights: Floats) -> Floats:
         return squares @ weights
-
-    def solve(
-        self, gram: Floats, cross: Floats, ridge: float, bias: Floats
-    ) -> tuple[Floats, Floats]:
-        covariance = self.invert(gram + ridge * self.identity)
-        return covariance @ (cross + ridge * bias), covariance
 
     def predict(self, weights: Floats, pairs: Ints | slice) -> Floats:
         return self.matrix[pairs] @ weights
@@ -119,17 +107,6 @@ def widened(table: NDArray[Any], width: int, fill: int = 0) -> NDArray[Any]:
     wider = np.full((len(table), width), fill, table.dtype)
     wider[:, : table.shape[1]] = table
     return wider
-
-
-@kernel
-def _solve(gram: Floats, cross: Floats, ridge: float, bias: Floats) -> tuple[Floats, Floats]:
-    weights, covariance = np.empty_like(cross), 1 / (gram + ridge)
-    for row in range(len(cross)):
-        for output in range(cross.shape[1]):
-            weights[row, output] = covariance[row] * (
-                cross[row, output] + ridge * bias[row, output]
-            )
-    return weights, covariance
 
 
 @kernel
