@@ -1,12 +1,14 @@
 """Opening a saved learner of any kind."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from kinlearn.inputs import InputError
+from kinlearn.inputs import InputError, whole
 from kinlearn.storage.archive import read_archive
 from kinlearn.storage.atomic import FilePath
 from kinlearn.storage.migrations import migrate
@@ -18,18 +20,30 @@ __all__ = ["load"]
 _HOMES = ("bandits", "rl")
 
 
-def load(path: FilePath, features: Callable[..., Any] | None = None) -> Any:
-    """The learner that `save` wrote to `path`, ready to continue exactly. No code is run.
+def load(
+    path: FilePath, features: Callable[..., Any] | None = None, *, reseed: bool | int = False
+) -> Any:
+    """The learner that `save` wrote, ready to continue exactly. No code in the file is run.
 
-    A feature function is not saved: pass it again as `features`.
+    Decisions that were pending keep their ids. New ones get ids that no other copy will give.
+
+    Args:
+        path: the model file.
+        features: the feature function of an MDP agent, which is not saved.
+        reseed: True for fresh random draws, or a seed for them. Use it where several processes
+            load one file, since otherwise all make the same draws.
     """
+    seed = None if isinstance(reseed, bool) else whole("reseed", reseed, low=0)
     try:
         with Path(path).open("rb") as file:
-            return _read(file, features)
+            learner = _read(file, features)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"cannot load {path}: {str(error.strerror).lower()}") from None
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from error.__cause__
+    if reseed is not False:
+        learner._reseed(seed)
+    return learner
 
 
 def from_bytes(data: bytes) -> Any:
@@ -37,7 +51,7 @@ def from_bytes(data: bytes) -> Any:
     return _read(BytesIO(data), None)
 
 
-def _read(file: BinaryIO, features: Callable[..., Any] | None) -> Any:
+def _read(file: BinaryIO, features: Callable[..., Any] | None) -> Saveable:
     tree, version = read_archive(file)
     kind = _learner_class(str(tree.get("kind")))
     try:

@@ -18,13 +18,14 @@ FIXTURES = Path(__file__).parent / "format1"
 
 def play(bandit, rounds):
     """Rewards are a round late, so that decisions are always pending; and tasks keep joining."""
-    record = []
+    record, pending = [], bandit._pending
     for step in rounds:
         rng = np.random.default_rng(step)
         tasks = [f"store {task}" for task in rng.integers(3 + step // 4, size=6)]
+        waiting = pending.ids[pending.open_places()]
         decision = bandit.choose(tasks, rng.normal(size=(6, 5, 4)))
         if step:
-            bandit.observe(decision.id - 6, rng.normal(size=6))
+            bandit.observe(waiting, rng.normal(size=6))
         record += [decision.action.tolist(), decision.propensity.tolist()]
     return record
 
@@ -77,6 +78,7 @@ def test_format_1_opens_whole(rule):
     flat = (bandit.coefficients().count < 2) & (rule == "LowRank")
     assert_allclose(found[~flat], stored[~flat])
     assert_allclose(found[flat], stored[flat], atol=1e-4)
+    assert bandit.is_pending(np.arange(60)).tolist() == [False] * 54 + [True] * 6
     rows = bandit.coefficients().count.sum()
     play(bandit, range(10, 30))
     assert bandit.coefficients().count.sum() == rows + 120

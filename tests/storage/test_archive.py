@@ -161,6 +161,20 @@ def test_a_process_that_dies_while_saving_leaves_the_old_file(path):
     )
     assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
     assert same(read_archive(path), TREE)
+    assert list(path.parent.iterdir()) == [path] or sys.platform != "linux"
+
+
+def test_a_save_removes_a_dead_writers_draft_but_not_a_living_ones(path, monkeypatch):
+    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    path.with_name(".model.0123456789ab.tmp").write_bytes(b"half a model")
+    own = path.with_name(".model.notes.tmp")
+    own.write_bytes(b"not ours")
+    with atomic_write(path) as living:
+        storage.write_archive(living, TREE)
+        living.flush()
+        kl.Bandit().save(path)
+    assert same(read_archive(path), TREE)
+    assert set(path.parent.iterdir()) == {path, own}
 
 
 def test_saving_keeps_permissions_and_links(path):

@@ -1,5 +1,7 @@
 """An append-only record of a bandit's decisions and rewards, one JSON object a line."""
 
+from __future__ import annotations
+
 import json
 import os
 import threading

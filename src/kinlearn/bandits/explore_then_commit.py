@@ -1,5 +1,7 @@
 """The explore-then-commit baseline of Yang, Hu, Lee and Du."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -8,7 +10,16 @@ from numpy.typing import ArrayLike
 from kinlearn.bandits import arguments
 from kinlearn.bandits.results import Decision
 from kinlearn.exploration import UnitBall
-from kinlearn.inputs import Floats, InputError, TaskId, Tasks, positive, task_ids, whole
+from kinlearn.inputs import (
+    Floats,
+    InputError,
+    TaskId,
+    Tasks,
+    positive,
+    random_stream,
+    task_ids,
+    whole,
+)
 
 
 class ExploreThenCommit:
@@ -47,7 +58,7 @@ class ExploreThenCommit:
         self.rank, self.rounds = whole("rank", rank), whole("rounds", rounds)
         self._subspace_scale = positive("subspace_scale", subspace_scale)
         self._weights_scale = positive("weights_scale", weights_scale)
-        self._rng = np.random.default_rng(seed)
+        self._rng = random_stream(seed, "decisions")
         self._tasks: list[TaskId] = []
         self._round = 0
         self._played: Floats | None = None

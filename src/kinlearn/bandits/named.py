@@ -3,6 +3,8 @@
 Further keyword arguments, such as `floor`, go to `Bandit`.
 """
 
+from __future__ import annotations
+
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +12,7 @@ import numpy as np
 from kinlearn.bandits.bandit import Bandit
 from kinlearn.exploration import UCB, JointOptimism, Thompson
 from kinlearn.exploration.optimistic import SelfNormalised
-from kinlearn.inputs import number
+from kinlearn.inputs import InputError, number
 from kinlearn.linear.beliefs.low_rank import LowRankBelief
 from kinlearn.linear.confidence_set import ConfidenceSet
 from kinlearn.sharing import Independent, LowRank
@@ -109,7 +111,8 @@ class MTLROFUL(Bandit):
         with self._lock:
             belief, size = self._model.started(), len(self._model.index)
             assert isinstance(belief, LowRankBelief)
-            assert isinstance(self.exploration, JointOptimism)
+            if not isinstance(self.exploration, JointOptimism):
+                raise InputError(f"{self.exploration} has no confidence set; JointOptimism has")
             return belief.confidence_set(
                 np.arange(size), self.exploration._radius(belief, size, size)
             )

@@ -1,5 +1,7 @@
 """What every learner that decides now and is rewarded later has, whatever its model."""
 
+from __future__ import annotations
+
 import threading
 from abc import abstractmethod
 from collections.abc import Callable
@@ -9,18 +11,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinlearn.bandits import arguments
+from kinlearn.bandits import arguments, forks
+from kinlearn.bandits.interrupts import Uninterrupted
 from kinlearn.bandits.pending import Pending
 from kinlearn.bandits.results import Recorder
-from kinlearn.inputs import Bools, Floats, InputError, Ints, number, whole
+from kinlearn.inputs import Bools, Floats, InputError, Ints, number, random_stream, whole
+from kinlearn.storage.atomic import FilePath
 from kinlearn.storage.saveable import Saveable, Tree
 
 
 class OnlineLearner(Saveable):
     """Pending decisions, a random stream and a log, behind one lock.
 
-    A subclass holds the model. It opens decisions in `_pending`, and touches any state only while
-    it holds `_lock`.
+    A subclass holds the model. It opens decisions in `_pending`, reads its state only while it
+    holds `_lock`, and changes it only inside `with self._changing()`.
     """
 
     def __init__(
@@ -31,16 +35,16 @@ class OnlineLearner(Saveable):
         max_pending: int = 2_000_000,
         auto_refit: bool = True,
     ) -> None:
-        if not isinstance(seed, np.random.SeedSequence | None):
-            seed = whole("seed", seed, low=0)
         self.floor = floor
         self.auto_refit = auto_refit
         self.metadata: dict[str, Any] = {}
         self._log: Recorder | None = None
-        self._rng = np.random.default_rng(seed)
+        self._rng = random_stream(seed, "decisions")
         self._pending = Pending(0, whole("max_pending", max_pending))
-        self._lock = threading.RLock()
-        self._refits_begun = self._refit_in_use = 0
+        self._lock, self._saving = threading.RLock(), threading.Lock()
+        self._refits_begun = self._refit_in_use = self._forks = 0
+        self._refit_interrupted = False
+        forks.watch(self)
 
     @abstractmethod
     def _learn_decided(self, rows: Ints, payload: Floats, rewards: Floats) -> None:
@@ -83,6 +87,16 @@ class OnlineLearner(Saveable):
     def floor(self, share: float) -> None:
         self._floor = number("floor", share, high=1)
 
+    def _changing(self) -> Uninterrupted:
+        """The lock, with Ctrl-C put off until it is released."""
+        return Uninterrupted(self._lock)
+
+    def _after_fork(self) -> None:
+        self._lock, self._saving = threading.RLock(), threading.Lock()
+        self._pending.renew_ids()
+        # Each child draws numbers of its own, and the same ones in every run.
+        self._reseed(np.random.SeedSequence([int(self._rng.integers(2**63)), self._forks]))
+
     def _with_floor(self, chances: Floats, available: Bools) -> Floats:
         """Mix uniform play into `chances`, in place. An empty `available` stands for all."""
         if self._floor:
@@ -109,7 +123,7 @@ class OnlineLearner(Saveable):
         """
         decisions = self._decision_ids(ids)
         values = arguments.reward_vector(rewards, len(decisions))
-        with self._lock:
+        with self._changing():
             pending = self._pending
             places, missing = pending.find(decisions, once=True)
             if missing:
@@ -131,7 +145,7 @@ class OnlineLearner(Saveable):
             return self._pending.find(self._decision_ids(ids))[0] >= 0
 
     def _refit_if_due(self) -> None:
-        if self.auto_refit and self.refit_due:
+        if self.auto_refit and (self._refit_interrupted or self.refit_due):
             self.refit()
 
     def refit(self, *, afresh: bool = False) -> None:
@@ -139,19 +153,32 @@ class OnlineLearner(Saveable):
 
         A refit starts from the last. `afresh` makes it depend on the data and the seed alone.
         """
-        with self._lock:
-            fit = self._begin_refit(afresh)
-            self._refits_begun = begun = self._refits_begun + 1
-        if fit is not None:
-            fitted = fit()
-            with self._lock:
-                if begun > self._refit_in_use:  # a later refit may have ended first
-                    self._adopt(fitted)
-                    self._refit_in_use = begun
+        try:
+            with self._changing():
+                fit = self._begin_refit(afresh)
+                self._refits_begun = begun = self._refits_begun + 1
+                self._refit_interrupted = False
+            if fit is not None:
+                fitted = fit()
+                with self._changing():
+                    if begun > self._refit_in_use:  # a later refit may have ended first
+                        self._adopt(fitted)
+                        self._refit_in_use = begun
+        except KeyboardInterrupt:
+            self._refit_interrupted = True
+            raise
 
     def _abandon_refits(self) -> None:
         """Under the lock: never adopt the refits now under way, whose data is out of date."""
         self._refit_in_use = self._refits_begun
+
+    def save(self, path: FilePath) -> None:
+        """Write everything that the learner knows to the file `path`, replacing it atomically.
+
+        Saves take turns, so the file ends with the newest state. Decisions go on meanwhile.
+        """
+        with self._saving:
+            super().save(path)
 
     def _snapshot(self) -> Tree:
         """A subclass adds its own keys to this, and holds the lock throughout."""

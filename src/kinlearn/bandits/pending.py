@@ -1,5 +1,6 @@
 """Decisions that wait for their rewards."""
 
+import secrets
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from kinlearn.kernels.jit import kernel
 
 _CLOSED = _NOWHERE = -1
 _LEAST_ROOM = 1024
+# Ids stay exact in JSON and in floats. A copy starts clear of a new learner's, with room to count.
+_ID_LIMIT, _ID_MARGIN = 2**53, 2**44
 
 
 class Pending:
@@ -24,10 +27,14 @@ class Pending:
 
     def __init__(self, width: int, limit: int) -> None:
         self.limit = limit
-        self.next_id = self.open = self._start = self._stop = 0
+        self._first_id = self.next_id = self.open = self._start = self._stop = 0
         self.ids, self.rows = np.zeros((2, 0), dtype=np.int64)
         self.payload = np.zeros((0, width))
         self._table = np.full(1, _NOWHERE)
+
+    def renew_ids(self) -> None:
+        """Count from a random place, so that no other copy gives the same ids."""
+        self._first_id = self.next_id = _ID_MARGIN + secrets.randbelow(_ID_LIMIT - 2 * _ID_MARGIN)
 
     def add(
         self, rows: Ints, payload: Floats, ids: Ints | None = None, actions: Ints | None = None
@@ -78,12 +85,12 @@ class Pending:
 
     def refusal(self, ids: Ints, row: int) -> InputError:
         """Why `find` did not find ids[row]."""
-        if not 0 <= ids[row] < self.next_id:
-            cause = "was never issued"
-        elif ids[row] in ids[:row]:
+        cause = "has its reward already, has expired, or belongs to a removed task"
+        if ids[row] in ids[:row]:
             cause = "is given twice"
-        else:
-            cause = "has its reward already, has expired, or belongs to a removed task"
+        elif not self._first_id <= ids[row] < self.next_id:
+            earlier = f" by this copy of the model, or {cause}"
+            cause = "was never issued" + (earlier if self._first_id or ids[row] < 0 else "")
         return InputError(f"decision id {ids[row]} in row {row} {cause}")
 
     def close(self, places: Ints) -> None:
@@ -105,7 +112,7 @@ class Pending:
     def snapshot(self) -> dict[str, Any]:
         kept = self.open_places()
         ids, rows, payload = self.ids[kept], self.rows[kept], self.payload[kept]
-        return {"next_id": self.next_id, "ids": ids, "rows": rows, "payload": payload}
+        return {"ids": ids, "rows": rows, "payload": payload}
 
     @classmethod
     def from_snapshot(cls, snapshot: dict[str, Any], limit: int, tasks: int) -> Self:
@@ -116,7 +123,7 @@ class Pending:
         pending = cls(width, limit)
         rows = np.arange(tasks)[snapshot["rows"]].reshape(size)
         pending.add(rows, snapshot["payload"], snapshot["ids"].astype(np.int64).reshape(size))
-        pending.next_id = snapshot["next_id"]
+        pending.renew_ids()
         return pending
 
 

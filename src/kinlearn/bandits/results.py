@@ -1,13 +1,18 @@
 """What a bandit hands back."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
+
 from kinlearn.inputs import Bools, Floats, Ints, TaskId
+from kinlearn.tabular import Tabular
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+@dataclass(frozen=True, slots=True, repr=False)
+class Decision(Tabular):
     """The outcome of `choose`: arrays of n, or scalars for one bare task id."""
 
     action: Any  # the index of the candidate played; in a `UnitBall`, the vector itself
@@ -15,9 +20,22 @@ class Decision:
     id: Any  # for `observe`
     exact: bool  # False where the propensity is a Monte Carlo estimate
 
+    def _title(self) -> str:
+        return "Decision" if self.exact else "Decision, without exact propensities"
 
-@dataclass(frozen=True)
-class Coefficients:
+    def _columns(self) -> dict[str, Any]:
+        """A row for each id, so a slate takes a row for each slot."""
+        ids, actions = np.ravel(self.id), np.asarray(self.action)
+        vectors = actions.ndim > np.ndim(self.id)
+        return {
+            "id": ids,
+            "action": np.atleast_2d(actions).tolist() if vectors else actions.ravel(),
+            "propensity": np.ravel(self.propensity),
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Coefficients(Tabular):
     """Each task's model: its expected reward is level + features @ mean."""
 
     tasks: list[TaskId]
@@ -27,6 +45,18 @@ class Coefficients:
     noise_std: Floats
     count: Floats  # rows seen, discounted if the learner forgets
     misfit: Floats  # mean squared distance from the prior, in its sds; up to about 1 is usual
+    feature_names: tuple[str, ...] = ()  # if the model was given data frames
+
+    def _title(self) -> str:
+        return "Coefficients of {:,} tasks and {:,} features".format(*self.mean.shape)
+
+    def _columns(self) -> dict[str, Any]:
+        names = self.feature_names or range(self.mean.shape[1])
+        columns: dict[str, Any] = {"task": self.tasks}
+        columns |= {name: getattr(self, name) for name in ("count", "level", "noise_std", "misfit")}
+        for kind, values in ("mean", self.mean), ("std", self.std):
+            columns |= {f"{kind}_{name}": each for name, each in zip(names, values.T, strict=True)}
+        return columns
 
 
 @runtime_checkable

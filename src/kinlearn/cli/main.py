@@ -61,3 +61,6 @@ def main(arguments: list[str] | None = None) -> None:
             message = f"{error.filename}: {error.strerror}"
         say(f"Error: {' '.join(message.splitlines())}", err=True)
         sys.exit(1)
+    except MemoryError as error:
+        say(f"Error: out of memory. {error}".strip(), err=True)
+        sys.exit(1)

@@ -1,5 +1,7 @@
 """The joint confidence set of Hu, Chen, Jin, Li and Wang (eq 8), and optimism within it."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 

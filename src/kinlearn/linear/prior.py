@@ -8,6 +8,7 @@ from numba.extending import register_jitable
 
 from kinlearn.inputs import Floats
 from kinlearn.kernels.triangular import pack
+from kinlearn.tabular import Tabular
 
 KNOWN_NOISE = 1e18  # degrees of freedom that no amount of data outweighs
 PINNED, FREE = 1e100, 1e-6  # roots of the precision of a level held at zero, or left to the data
@@ -29,8 +30,8 @@ def relative_spread(squares: Any, count: Any, usual: float) -> Any:
     return np.sqrt((1 + squares / usual**2) / np.maximum(count, 1.0))
 
 
-@dataclass(frozen=True)
-class Shared:
+@dataclass(frozen=True, repr=False)
+class Shared(Tabular):
     """What the tasks have in common.
 
     `mean` is in reward per unit of each feature. The rest is in reward per `feature_scale`: a
@@ -48,6 +49,14 @@ class Shared:
     @property
     def rank(self) -> int:
         return len(self.strengths)
+
+    def _title(self) -> str:
+        return str(self)
+
+    def _columns(self) -> dict[str, Any]:
+        columns = {"feature": np.arange(len(self.mean)), "mean": self.mean}
+        columns["feature_scale"] = self.feature_scale
+        return columns | {f"direction_{j}": direction for j, direction in enumerate(self.basis.T)}
 
     def __str__(self) -> str:
         parts = np.array(

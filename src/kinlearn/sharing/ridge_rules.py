@@ -1,5 +1,7 @@
 """The sharing rules that are ridge regression: alone, pooled, or toward a shared bias."""
 
+from __future__ import annotations
+
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
