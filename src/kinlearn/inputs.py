@@ -100,7 +100,7 @@ def check_size(what: str, floats_needed: float) -> None:
         )
 
 
-def task_ids(tasks: Any) -> tuple[list[TaskId], bool]:
+def task_ids(tasks: Any, argument: str = "tasks") -> tuple[list[TaskId], bool]:
     """The ids as a list of plain ints and strings, and whether one bare id was given."""
     if type(tasks) in (int, str):
         return [tasks], True
@@ -112,16 +112,16 @@ def task_ids(tasks: Any) -> tuple[list[TaskId], bool]:
     single = isinstance(tasks, str | bytes) or not isinstance(tasks, Iterable)
     ids = [tasks] if single else list(tasks)
     if not set(map(type, ids)) <= {int, str}:
-        ids = [_plain_id(task, row) for row, task in enumerate(ids)]
+        ids = [_plain_id(task, row, argument) for row, task in enumerate(ids)]
     return ids, single
 
 
-def _plain_id(task: object, row: int) -> TaskId:
+def _plain_id(task: object, row: int, argument: str) -> TaskId:
     if isinstance(task, str):
         return str(task)
     if isinstance(task, Integral) and not isinstance(task, bool):
         return int(task)
-    raise InputError(f"tasks holds {task!r} in row {row}; a task id is a string or an integer")
+    raise InputError(f"{argument} holds {task!r} in row {row}; an id is a string or an integer")
 
 
 class TaskIndex:

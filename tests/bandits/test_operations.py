@@ -1,5 +1,6 @@
 """A bandit in a running product: retries, interrupts, background saves and tight memory."""
 
+import json
 import logging
 import signal
 import subprocess
@@ -192,3 +193,13 @@ def test_a_slow_refit_says_so_and_a_quick_one_does_not(monkeypatch, caplog):
         bandit.refit()
     assert "still refitting 40 tasks of 250 features" in caplog.text
     assert "Decider" in caplog.text
+
+
+def test_a_log_says_when_its_decisions_are_among_names(tmp_path):
+    log, reward = kl.DecisionLog(tmp_path / "log"), (np.array([0]), np.array([1.0]))
+    log.rewarded(*reward)
+    for _ in range(2):
+        log._decided_by_name([{"id": 1, "actions": ["tea"]}])
+        log.rewarded(*reward)
+    events = map(json.loads, log.path.read_text().splitlines())
+    assert [event.get("version") for event in events] == [1, None, 2, None, None, None, None]

@@ -42,7 +42,7 @@ def request(
     if not single:
         check_size(f"scoring {count:,} candidates for {len(ids):,} tasks", 2 * len(ids) * count)
     array = _checked("features", array)
-    mask = ALL_AVAILABLE if available is None else _mask(available, len(ids), count)
+    mask = ALL_AVAILABLE if available is None else availability(available, len(ids), count)
     return ids, single, array if array.ndim == 3 else array[None], mask
 
 
@@ -94,7 +94,8 @@ def _check_limits(shape: tuple[int, ...]) -> None:
         raise InputError(f"features has {shape[-2]:,} candidates; the limit is {MAX_CANDIDATES:,}")
 
 
-def _mask(available: ArrayLike, size: int, count: int) -> Bools:
+def availability(available: ArrayLike, size: int, count: int) -> Bools:
+    """The mask as (size, count), with something available in every row."""
     mask = floats("available", available)
     if mask.shape not in ((count,), (size, count)) or not ((mask == 0) | (mask == 1)).all():
         raise InputError(

@@ -17,6 +17,7 @@ from kinlearn.storage.atomic import FilePath, check_writable
 
 FORMAT = "kinlearn decision log"
 VERSION = 1
+NAMED_VERSION = 2  # of a log whose decisions are among names
 
 
 class DecisionLog:
@@ -29,7 +30,7 @@ class DecisionLog:
     def __init__(self, path: FilePath) -> None:
         self.path: Path = check_writable(path)
         self._lock = threading.Lock()
-        self._started = False
+        self._version: int | None = None  # in the last start event written
 
     def decided(
         self,
@@ -44,7 +45,7 @@ class DecisionLog:
         offers = np.broadcast_to(features, (len(ids), *features.shape[-2:]))
         masks = None if available is None else np.broadcast_to(available, offers.shape[:2])
         now = round(time.time(), 3)
-        self._append(
+        events = (
             {
                 "event": "decision",
                 "id": int(ids[row]),
@@ -57,6 +58,12 @@ class DecisionLog:
             }
             for row in range(len(ids))
         )
+        self._append(events, VERSION)
+
+    def _decided_by_name(self, events: Iterable[dict[str, Any]]) -> None:
+        """Record decisions among names, each given by its other keys."""
+        now = round(time.time(), 3)
+        self._append(({"event": "decision", "time": now, **each} for each in events), NAMED_VERSION)
 
     def rewarded(self, ids: Ints, rewards: Floats) -> None:
         """Record the rewards of earlier decisions."""
@@ -66,18 +73,19 @@ class DecisionLog:
             for decision, reward in zip(ids.tolist(), rewards.tolist(), strict=True)
         )
 
-    def _append(self, events: Iterable[dict[str, Any]]) -> None:
+    def _append(self, events: Iterable[dict[str, Any]], version: int | None = None) -> None:
         lines = b"".join(map(_line, events))
         with self._lock, self.path.open("a+b") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(size - 1, 0))
             last = file.read(1)
-            if not self._started or last != b"\n":
+            version = version or self._version or VERSION
+            if version != self._version or last != b"\n":
                 # A start event also tells readers that a broken line before it was a crash.
-                start = _line({"event": "start", "format": FORMAT, "version": VERSION})
+                start = _line({"event": "start", "format": FORMAT, "version": version})
                 lines = (b"" if last in b"\n" else b"\n") + start + lines
             file.write(lines)
-            self._started = True
+            self._version = version
 
 
 def _line(event: dict[str, Any]) -> bytes:

@@ -112,6 +112,10 @@ class OnlineLearner(Saveable):
         """The ids under which `_pending` holds the decisions that the caller names."""
         return arguments.decision_ids(ids)
 
+    def _refusal(self, ids: ArrayLike, decisions: Ints, row: int) -> InputError:
+        """Why the decision in this row is not pending. `ids` are as the caller gave them."""
+        return self._pending.refusal(decisions, row)
+
     def observe(self, ids: ArrayLike, rewards: ArrayLike, *, skip_unknown: bool = False) -> None:
         """Learn the rewards of earlier decisions: late, in parts and in any order.
 
@@ -129,7 +133,7 @@ class OnlineLearner(Saveable):
             if missing:
                 known = places >= 0
                 if not skip_unknown:
-                    raise pending.refusal(decisions, int(known.argmin()))
+                    raise self._refusal(ids, decisions, int(known.argmin()))
                 decisions, values, places = decisions[known], values[known], places[known]
             if len(places) == 0:
                 return
