@@ -5,10 +5,12 @@ from kinlearn.envs.bandits.linear import LinearBandits
 from kinlearn.envs.bandits.problem import BanditProblem, Offer, Outcome
 from kinlearn.envs.bandits.table import TableBandits
 from kinlearn.envs.mdps.family import MDPFamily
-from kinlearn.envs.mdps.gymnasium_bridge import gymnasium_family, play_gymnasium
+from kinlearn.envs.mdps.gymnasium_play import play_gymnasium
+from kinlearn.envs.mdps.gymnasium_tables import gymnasium_family
 from kinlearn.envs.mdps.hard import HypercubeMDPs
 from kinlearn.envs.mdps.low_rank import lock, mix
 from kinlearn.envs.mdps.shared_bias import lake, one_task, orthogonal_cores, river, simplex
+from kinlearn.envs.mdps.stock import inventory
 
 __all__ = [
     "BanditProblem",
@@ -21,6 +23,7 @@ __all__ = [
     "Outcome",
     "TableBandits",
     "gymnasium_family",
+    "inventory",
     "lake",
     "lock",
     "mix",

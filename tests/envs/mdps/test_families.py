@@ -66,6 +66,11 @@ def test_rollouts_follow_the_model(noise):
         ({"start": [0.5, 0.6]}, "start"),
         ({"features": np.ones((2, 2, 4))}, "features"),
         ({"pay": 0.5}, "pay"),
+        ({"pay": 1, "realised": True}, "only one"),
+        ({"mean": np.full((2, 2, 2), 0.5)}, "mean"),
+        ({"available": [[1, 0, 0], [0, 0, 0]]}, "state 1 with no action"),
+        ({"available": [[0, 1, 2], [0, 1, 2]]}, "only True and False"),
+        ({"transition_rewards": np.ones((2, 3))}, "transition_rewards"),
     ],
 )
 def test_an_invalid_mdp_is_refused(change, cause):
@@ -106,3 +111,44 @@ def test_the_corner_cases():
     assert np.ptp(one_task(n_tasks=3).cores(), axis=0).max() == 0
     cores = orthogonal_cores(n_tasks=5).cores()
     np.testing.assert_allclose(np.einsum("gij,hij->gh", cores, cores), 5 * np.eye(5), atol=1e-9)
+
+
+MASK = np.array([[True, False], [True, True], [False, True]])
+
+
+@given(st.integers(0, 999))
+def test_regret_is_the_gap_to_the_best_policy_that_the_mask_allows(seed):
+    free, family = staged_family(seed), staged_family(seed, available=MASK)
+    tables = np.reshape(list(itertools.product(range(2), repeat=6)), (-1, 2, 3))
+    tables = tables[MASK[np.arange(3), tables].all(axis=(1, 2))]
+    values = np.array([value_of(free, 1, table) for table in tables])
+    found = family.regret(TablePolicy([1], tables[None, seed % 4]), [1, 1, 1], [0, 1, 2])
+    np.testing.assert_allclose(found, values.max(axis=0) - values[seed % 4], atol=1e-12)
+
+
+def test_an_unavailable_action_is_refused_only_where_it_can_be_reached():
+    stay = np.eye(3)[None, :, None].repeat(2, axis=2) * MASK[..., None]  # the rest are left zero
+    family, first_action = MDPFamily(stay, 1.0, 2, available=MASK), np.zeros((1, 2, 3), int)
+    assert family.regret(TablePolicy([0], first_action), [0], [0]) == 0
+    with pytest.raises(InputError, match="not available"):
+        family.play(TablePolicy([0], first_action), [0], [2], np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("shape", [(3, 2, 3), (2, 3, 2, 3), (2, 2, 3, 2, 3)])
+def test_realised_rewards_follow_the_next_state_and_average_to_the_expected(shape):
+    rng, tasks = np.random.default_rng(0), np.ones(20_000, int)
+    prizes, policy = rng.random(shape), TablePolicy([1], rng.integers(2, size=(1, 2, 3)))
+    plain, expected, realised = (
+        staged_family(0, **options).play(policy, tasks, tasks, np.random.default_rng(1))
+        for options in (
+            {},
+            {"transition_rewards": prizes},
+            {"transition_rewards": prizes, "realised": True},
+        )
+    )
+    own = np.broadcast_to(prizes if len(shape) == 3 else prizes[1], (2, 3, 2, 3))
+    won = own[[0, 1], plain.states[:, :-1], plain.actions, plain.states[:, 1:]]
+    np.testing.assert_allclose(realised.rewards, plain.rewards + won)
+    np.testing.assert_allclose(realised.rewards.mean(0), expected.rewards.mean(0), atol=0.01)
+    assert np.ptp(expected.rewards[:, 0]) == 0
+    np.testing.assert_array_equal(realised.regret, expected.regret)

@@ -9,6 +9,7 @@ import pytest
 from kinlearn.envs import gymnasium_family, lake, play_gymnasium
 from kinlearn.inputs import InputError
 from kinlearn.rl import FixedPolicy, UCMatrixRL
+from kinlearn.rl.policy import TablePolicy
 
 gymnasium = pytest.importorskip("gymnasium")
 
@@ -97,3 +98,84 @@ def test_the_example_shows_transfer():
     example = runpy.run_path(Path(__file__).parents[3] / "examples" / "frozen_lakes.py")
     shared, alone = example["compare"]()
     assert shared > alone
+
+
+class Corridor(gymnasium.Env):
+    """The action, from -1 to 1, is added to the place and paid."""
+
+    action_space = gymnasium.spaces.Discrete(3, start=-1)
+
+    def __init__(self, space, observe):
+        self.observation_space, self.observe = space, observe
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 0
+        return self.observe(0), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.place += action
+        return self.observe(self.place), float(action), self.place == -2, False, {}
+
+
+class AlwaysFirst:
+    def plan(self, tasks, start_states):
+        return self
+
+    def act(self, step, tasks, states):
+        return np.zeros(len(tasks), int)
+
+
+PLACE, REAL = gymnasium.spaces.Discrete(5, start=-2), gymnasium.spaces.Box(-9, 9, (2,))
+
+
+@pytest.mark.parametrize("mode", [None, *gymnasium.vector.AutoresetMode])
+@pytest.mark.parametrize(
+    ("space", "observe", "path"),
+    [
+        (PLACE, int, [0, -1, -2]),
+        (REAL, lambda x: np.array([x / 2 if x else 0, 1]), [[0, 1], [-0.5, 1], [-1, 1]]),
+        (gymnasium.spaces.Tuple([PLACE, PLACE]), lambda x: (x, -x), [[0, 0], [-1, 1], [-2, 2]]),
+        (
+            gymnasium.spaces.Dict(b=PLACE, a=REAL),
+            lambda x: {"b": x, "a": np.array([0.5, 7])},
+            [[0.5, 7, 0], [0.5, 7, -1], [0.5, 7, -2]],
+        ),
+    ],
+)
+def test_states_and_actions_are_the_spaces_own(space, observe, path, mode):
+    env, tasks = Corridor(space, observe), [0]
+    if mode:
+        makers, tasks = [lambda: Corridor(space, observe)] * 2, [0, 1]
+        env = gymnasium.vector.SyncVectorEnv(makers, autoreset_mode=mode)
+    played = play_gymnasium(AlwaysFirst(), env, tasks, 4)
+    assert played["states"][:, :3].tolist() == [path] * len(tasks)
+    assert played["rewards"].tolist() == [[-1, -1, 0, 0]] * len(tasks)
+    assert not played["actions"].any()
+
+
+def test_actions_that_are_not_discrete_are_refused():
+    with pytest.raises(InputError, match="Discrete"):
+        play_gymnasium(AlwaysFirst(), gymnasium.make("Pendulum-v1"), 0, 4)
+
+
+@pytest.mark.parametrize("registered", [True, False])
+def test_a_wrapper_that_the_table_knows_nothing_of_is_refused(registered, monkeypatch):
+    def clipped():
+        return gymnasium.wrappers.ClipReward(gymnasium.make("FrozenLake-v1"), 0, 0.5)
+
+    spec = clipped().spec if registered else gymnasium.envs.registration.EnvSpec("A-v0", clipped)
+    monkeypatch.setitem(gymnasium.registry, "Clipped-v0", spec)
+    with pytest.raises(InputError, match="wrapped in ClipReward"):
+        gymnasium_family("Clipped-v0", horizon=5)
+
+
+def test_realised_rewards_are_the_environments_own():
+    family = gymnasium_family("CliffWalkingSlippery-v1", horizon=1, realised=True)
+    tasks, right = np.zeros(3000, int), TablePolicy([0], np.ones((1, 1, 49), int))
+    played = family.play(right, tasks, tasks + 36, np.random.default_rng(0))
+    outcomes, counts = np.unique(
+        np.column_stack([played.states[:, 1], played.rewards]), axis=0, return_counts=True
+    )
+    assert outcomes.tolist() == [[24, -1], [36, -100], [36, -1]]
+    assert counts == pytest.approx(1000, rel=0.1)

@@ -1,15 +1,13 @@
 """A family of finite MDPs with a known truth: its episodes, and the exact regret of a policy."""
 
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from kinlearn.envs.mdps import dynamics
+from kinlearn.envs.mdps import checks, dynamics
 from kinlearn.inputs import MAX_HORIZON, Floats, InputError, Ints, check_size, finite, number, whole
-
-_TOLERANCE = 1e-6  # wide enough for rows that were normalised in float32
 
 
 class Policy(Protocol):
@@ -32,7 +30,7 @@ class MDPFamily:
 
     Args:
         transitions: (M, S, A, S), or (M, H, S, A, S) if they depend on the step.
-        rewards: Expected rewards: (S, A), (M, S, A) or (M, H, S, A).
+        rewards: Expected rewards: a number, (S, A), (M, S, A) or (M, H, S, A).
         horizon: Steps in an episode.
         start: The first state, or its distribution: (S,) or (M, S).
         features: phi, (S, A, d). One-hot if left out.
@@ -41,9 +39,15 @@ class MDPFamily:
         pay: A number or (H,). If given, a reward is `pay` with probability r / `pay`, else 0.
         mean: The mean transitions of the distribution that the tasks were drawn from, shaped as
             one task's. By default the average over these tasks.
+        available: (S, A), True for the actions that a state offers. The transitions and rewards
+            of the others are ignored, and a policy that can come to take one is refused.
+        transition_rewards: A reward that depends on the next state, and is added to `rewards`:
+            (S, A, S), (M, S, A, S) or (M, H, S, A, S).
+        realised: Whether `play` pays the transition reward of the state that was reached, and
+            not its mean over next states. Regret is expected regret either way.
 
-    The attributes `transitions` (M, 1 or H, S, A, S), `rewards` (M, 1 or H, S, A) and `start`
-    (M, S) are read-only copies.
+    The attributes `transitions` (M, 1 or H, S, A, S), `rewards` (M, 1 or H, S, A), `start` (M, S)
+    and `available` are read-only copies. `rewards` includes the expected transition rewards.
     """
 
     def __init__(
@@ -58,22 +62,40 @@ class MDPFamily:
         noise_std: float = 0.0,
         pay: ArrayLike | None = None,
         mean: ArrayLike | None = None,
+        available: ArrayLike | None = None,
+        transition_rewards: ArrayLike | None = None,
+        realised: bool = False,
     ) -> None:
         self.horizon = whole("horizon", horizon, high=MAX_HORIZON)
-        self.transitions = self._checked_transitions(transitions)
-        self.n_tasks, _, self.n_states, self.n_actions, _ = self.transitions.shape
-        self.rewards = self._checked_rewards(rewards)
-        self.start = self._checked_start(start)
+        table = checks.transition_table(transitions, horizon)
+        self.n_tasks, self.n_states, self.n_actions = len(table), *table.shape[-3:-1]
+        pair = self.n_states, self.n_actions
+        self.available = checks.mask(available, pair)
+        self.transitions = checks.transitions(table, self.available)
+        self.start = checks.start(start, self.n_tasks, self.n_states)
+
+        self._action_rewards = checks.rewards("rewards", rewards, self.n_tasks, horizon, pair)
+        self._transition_rewards = None
+        self.rewards = self._action_rewards.copy()
+        if transition_rewards is not None:
+            self._transition_rewards = checks.rewards(
+                "transition_rewards", transition_rewards, self.n_tasks, horizon, table.shape[-3:]
+            )
+            self.rewards = self.rewards + np.vecdot(self.transitions, self._transition_rewards)
+        self.realised = bool(realised)
+        if realised and pay is not None:
+            raise InputError("pay and realised each say how rewards are drawn; give only one")
         self.noise_std = number("noise_std", noise_std)
-        self.pay = None if pay is None else self._checked_pay(pay)
-        self._features = _feature_map("features", features, (self.n_states, self.n_actions))
-        self.next_features = _feature_map("next_features", next_features, (self.n_states,))
-        self._mean = None if mean is None else self._checked_transitions([finite("mean", mean)])
-        if self._mean is not None and self._mean.shape[1:] != self.transitions.shape[1:]:
-            raise InputError("mean must have the shape of one task's transitions")
-        for array in (self.transitions, self.rewards, self.start):
-            array.flags.writeable = False
-        self._model = dynamics.compress(self.transitions, self.rewards)
+        self.pay = None if pay is None else checks.pay(pay, self._offered(self.rewards), horizon)
+
+        self._features = checks.feature_map("features", features, pair)
+        self.next_features = checks.feature_map("next_features", next_features, pair[:1])
+        self._mean = None if mean is None else self._checked_mean(mean)
+        for array in (self.transitions, self.rewards, self.start, self.available):
+            if array is not None:
+                array.flags.writeable = False
+        # A reward of -inf keeps an unavailable action from being optimal, and shows who took one.
+        self._model = dynamics.compress(self.transitions, self._offered(self.rewards, -np.inf))
         self._start_sums = np.cumsum(self.start, axis=1)
 
     @cached_property
@@ -94,10 +116,11 @@ class MDPFamily:
     def shared_rewards(self) -> Floats | None:
         """The (S, A) expected rewards, if every task and step has the same."""
         first: Floats = self.rewards[0, 0]
-        return first if np.allclose(self.rewards, first, rtol=1e-12, atol=1e-12) else None
+        same = np.isclose(self.rewards, first, rtol=1e-12, atol=1e-12)
+        return first if self._offered(same, True).all() else None
 
     def mean_task(self) -> "MDPFamily":
-        """A family of one task, with the mean transitions, rewards and start."""
+        """A family of one task, with the mean transitions, expected rewards and start."""
         return MDPFamily(
             self.transitions.mean(axis=0, keepdims=True) if self._mean is None else self._mean,
             self.rewards.mean(axis=0, keepdims=True),
@@ -107,6 +130,7 @@ class MDPFamily:
             next_features=self.next_features,
             noise_std=self.noise_std,
             pay=self.pay,
+            available=self.available,
         )
 
     def cores(self) -> Floats:
@@ -117,17 +141,19 @@ class MDPFamily:
         cores = rebuilt = table
         if self._features is not None:
             phi = self._features.reshape(table.shape[1], -1)
-            cores = np.linalg.pinv(phi) @ cores
+            if self.available is not None:
+                phi, table = phi[self.available.ravel()], table[:, self.available.ravel()]
+            cores = np.linalg.pinv(phi) @ table
             rebuilt = phi @ cores
         if self.next_features is not None:
             inverse = np.linalg.pinv(self.next_features).T
             cores, rebuilt = cores @ inverse, rebuilt @ inverse @ self.next_features.T
-        if rebuilt is not table and np.abs(rebuilt - table).max() > _TOLERANCE:
+        if rebuilt is not table and np.abs(rebuilt - table).max() > checks.TOLERANCE:
             raise InputError("the transitions are not linear in features and next_features")
         return cores
 
     def optimal_q(self, task: int) -> Floats:
-        """One task's optimal action values, (H, S, A)."""
+        """One task's optimal action values, (H, S, A), with -inf for an unavailable action."""
         task = whole("task", task, 0, self.n_tasks - 1)
         return dynamics.optimal_q(*self._model, task, self.horizon)
 
@@ -141,15 +167,17 @@ class MDPFamily:
     ) -> Rollout:
         """One episode in each of `tasks`. What is drawn from `rng` is the same for any policy."""
         rows, starts, table = self._tabulate(policy, tasks, start_states)
-        shape = (len(rows), self.horizon)
+        regret, shape = self._regret(rows, starts, table), (len(rows), self.horizon)
         states, actions, rewards = dynamics.walk(
             *self._model, rows, starts, table, rng.random(shape)
         )
+        if self.realised:
+            rewards = self._realised_rewards(rows, states, actions, rng)
         if self.pay is not None:
             rewards = self.pay * (rng.random(shape) * self.pay < rewards)
         if self.noise_std:
             rewards += rng.normal(0.0, self.noise_std, shape)
-        return Rollout(states, actions, rewards, self._regret(rows, starts, table))
+        return Rollout(states, actions, rewards, regret)
 
     def regret(self, policy: Policy, tasks: ArrayLike, start_states: ArrayLike) -> Floats:
         """The optimal value of each first state less the policy's, by dynamic programming."""
@@ -157,7 +185,27 @@ class MDPFamily:
 
     def _regret(self, rows: Ints, starts: Ints, table: Ints) -> Floats:
         values = dynamics.policy_values(*self._model, rows, starts, table)
+        if np.isinf(values).any():
+            raise InputError(
+                f"the policy of task {rows[np.isinf(values).argmax()]} takes an action that is not "
+                "available; make the agent with available=family.available"
+            )
         return np.maximum(self.optimal_values[rows, starts] - values, 0.0)
+
+    def _realised_rewards(
+        self, rows: Ints, states: Ints, actions: Ints, rng: np.random.Generator
+    ) -> Floats:
+        def along(table: Floats, *following: Ints) -> Floats:
+            steps = np.arange(self.horizon) % table.shape[1]
+            return np.asarray(table[rows[:, None], steps, states[:, :-1], actions, *following])
+
+        if self._transition_rewards is None:
+            return along(self._action_rewards)
+        return along(self._action_rewards) + along(self._transition_rewards, states[:, 1:])
+
+    def _offered(self, table: NDArray[Any], otherwise: float = 0.0) -> NDArray[Any]:
+        """`table` (..., S, A), with `otherwise` for the actions that are not available."""
+        return table if self.available is None else np.where(self.available, table, otherwise)
 
     def _tabulate(
         self, policy: Policy, tasks: ArrayLike, start_states: ArrayLike
@@ -175,69 +223,11 @@ class MDPFamily:
         table = _indices("the policy's actions", answers.ravel(), self.n_actions)
         return rows, starts, table.reshape(self.horizon, len(rows), self.n_states)
 
-    def _checked_transitions(self, transitions: ArrayLike) -> Floats:
-        table = finite("transitions", transitions)
-        steps = table.shape[1] if table.ndim == 5 else 1
-        fits = table.ndim in (4, 5) and table.shape[-1] == table.shape[-3]
-        if not (fits and table.size and steps in (1, self.horizon)):
-            raise InputError(
-                "transitions must be (tasks, S, A, S) or (tasks, horizon, S, A, S), "
-                f"not {table.shape}"
-            )
-        return _distributions("transitions", table).reshape(len(table), steps, *table.shape[-3:])
-
-    def _checked_rewards(self, rewards: ArrayLike) -> Floats:
-        table = finite("rewards", rewards)
-        tasks, pair = self.n_tasks, (self.n_states, self.n_actions)
-        shapes = [pair, (tasks, *pair), (tasks, self.horizon, *pair)]
-        if table.shape not in [*shapes, (tasks, 1, *pair)]:
-            raise InputError(f"rewards must have one of the shapes {shapes}, not {table.shape}")
-        if table.ndim < 4:
-            table = np.broadcast_to(table, (tasks, *pair))[:, None]
-        return table.copy()
-
-    def _checked_start(self, start: ArrayLike) -> Floats:
-        shape = (self.n_tasks, self.n_states)
-        table = finite("start", start)
-        if table.ndim == 0:
-            state = whole("start", np.asarray(start).item(), 0, self.n_states - 1)
-            table = (np.arange(self.n_states) == state).astype(np.float64)
-        if table.shape not in (shape, shape[1:]):
-            raise InputError(f"start must be a state, {shape[1:]} or {shape}, not {table.shape}")
-        return np.broadcast_to(_distributions("start", table), shape).copy()
-
-    def _checked_pay(self, pay: ArrayLike) -> Floats:
-        amounts = finite("pay", pay)
-        if amounts.shape not in ((), (self.horizon,)):
-            raise InputError(f"pay must be a number or ({self.horizon},), not {amounts.shape}")
-        amounts = np.broadcast_to(amounts, self.horizon).copy()
-        if self.rewards.min() < 0 or (self.rewards > amounts[:, None, None] + 1e-12).any():
-            raise InputError("with pay given, rewards must lie between 0 and that step's pay")
-        return amounts
-
-
-def _distributions(name: str, table: Floats) -> Floats:
-    """A copy of `table` whose last axis sums to exactly 1."""
-    sums = table.sum(axis=-1, keepdims=True)
-    wrong = (np.abs(sums[..., 0] - 1) > _TOLERANCE) | (table.min(axis=-1) < -1e-12)
-    if wrong.any():
-        place = np.argwhere(wrong)[0].tolist()
-        row = table[tuple(place)]
-        raise InputError(
-            f"{name}{place or ''} must be probabilities that sum to 1, "
-            f"but they sum to {row.sum():g} and the least is {row.min():g}"
-        )
-    result: Floats = table / sums
-    return np.maximum(result, 0.0, out=result)
-
-
-def _feature_map(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Floats | None:
-    if values is None:
-        return None
-    table = finite(name, values)
-    if table.shape[:-1] != shape or not table.size:
-        raise InputError(f"{name} must be {shape} and then an axis of features, not {table.shape}")
-    return table.copy()
+    def _checked_mean(self, mean: ArrayLike) -> Floats:
+        table = checks.transition_table(finite("mean", mean)[None], self.horizon)
+        if table.size != self.transitions[0].size or table.shape[-1] != self.n_states:
+            raise InputError("mean must have the shape of one task's transitions")
+        return checks.transitions(table, self.available)
 
 
 def _indices(name: str, values: ArrayLike, limit: int) -> Ints:

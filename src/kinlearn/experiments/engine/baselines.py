@@ -32,7 +32,12 @@ class Uniform:
 
     def plan(self, tasks: Ints, start_states: Ints) -> TablePolicy:
         shape = (len(tasks), self._problem.horizon, self._problem.n_states)
-        return TablePolicy(tasks.tolist(), self._rng.integers(self._problem.n_actions, size=shape))
+        available = getattr(self._problem, "available", None)
+        if available is None:
+            actions = self._rng.integers(self._problem.n_actions, size=shape)
+        else:
+            actions = (self._rng.random((*shape, available.shape[1])) + available).argmax(axis=-1)
+        return TablePolicy(tasks.tolist(), actions)
 
     def observe(self, *_: object) -> None:
         """Ignore what happened."""

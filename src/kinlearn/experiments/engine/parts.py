@@ -33,7 +33,8 @@ class Part:
         """Call `make`, adding whichever of the run's `problem`, `learner` and `seed` it takes.
 
         A required argument that was left out is the problem's attribute of that name. The text
-        "problem.NAME" asks for the same in any other.
+        "problem.NAME" asks for the same in any other. Whatever takes `available` gets the
+        problem's mask of actions.
         """
         arguments = {name: _value(value, run) for name, value in self.options.items()}
         for name, parameter in _parameters(self.make).items():
@@ -41,6 +42,9 @@ class Part:
                 arguments[name] = run[name]
             elif name not in arguments and parameter.default is parameter.empty:
                 arguments[name] = _fact(run.get("problem"), name)
+        mask = getattr(run.get("problem"), "available", None)
+        if mask is not None and "available" in option_names(self.make):
+            arguments.setdefault("available", mask)
         return self.make(**arguments)
 
 
