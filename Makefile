@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 BENCH_VENV ?= .venv-bench
+LOWEST_VENV ?= .venv-lowest
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint lowest bench
 
 demo: $(VENV)/.installed
 	$(BIN)/kinlearn demo --out results/demo
@@ -16,6 +17,14 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests, with every dependency at the lowest version that pyproject.toml allows. Those
+# versions have wheels for Python 3.11. Some of the tests: make lowest ARGS="tests/cli"
+lowest:
+	$(PYTHON) -m venv $(LOWEST_VENV)
+	$(PYTHON) scripts/lowest_versions.py > $(LOWEST_VENV)/lowest.txt
+	$(LOWEST_VENV)/bin/python -m pip install -q -c $(LOWEST_VENV)/lowest.txt -e '.[dev]'
+	$(LOWEST_VENV)/bin/pytest -q $(or $(ARGS),-n 2)
 
 # One section, or other seeds: make bench ARGS="mdps --seeds 10"
 bench: $(BENCH_VENV)/.installed

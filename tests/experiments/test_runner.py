@@ -12,7 +12,6 @@ from experiments.toys import PROBLEM, Gradient, config
 
 from kinlearn.envs import BanditProblem, MDPFamily, Offer, Outcome
 from kinlearn.experiments import Results, run
-from kinlearn.experiments.engine.fingerprint import fingerprint
 from kinlearn.inputs import InputError
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -180,19 +179,6 @@ def test_other_mistakes_say_what_to_change(tmp_path, change, cause):
         run(config(**change), tmp_path)
 
 
-def test_the_hash_notices_edited_code_and_data():
-    def defined(source):
-        names = {"__name__": "theirs"}
-        exec(source, names)
-        return fingerprint(names["make"])
-
-    source = "STEP = {}\nclass A:\n  def f(self): return STEP + {}\ndef make(): return A()"
-    assert defined(source.format(1, 1)) == defined("\n\n" + source.format(1, 1))
-    assert len({defined(source.format(*pair)) for pair in ((1, 1), (1, 2), (2, 1))}) == 3
-    assert len({fingerprint((lambda step: lambda: step)(x)) for x in (1, 2)}) == 2
-    assert fingerprint(np.zeros(5000)) != fingerprint(np.arange(5000) == 2500)
-
-
 def test_pandas_and_duckdb_read_the_folder(tmp_path):
     expected = run(config(), tmp_path)["main"].score("mine").regret.value
     summary = pd.read_csv(tmp_path / "summary.csv").set_index("learner")
@@ -220,3 +206,28 @@ def test_a_later_format_or_a_strangers_folder_is_left_alone(tmp_path):
         with pytest.raises(InputError, match=cause):
             run(config(), folder)
         assert json.loads((folder / "experiment.json").read_text()) == content
+
+
+def test_each_tasks_regret_is_kept_with_the_worst(tmp_path):
+    def unequal():
+        return MDPFamily(np.ones((3, 1, 2, 1)), [[[0, 1]], [[0, 5]], [[0, 2]]], horizon=1)
+
+    first = {"use": "FixedPolicy", "q_values": np.array([[[1.0, 0.0]]])}
+    play = {"use": "in_turn", "episodes": 4, "training_tasks": 1}
+    results = run({"problem": unequal, "play": play, "learners": {"a": first}}, tmp_path)
+    score = results["main"].score("a")
+    assert {task: regret.value for task, regret in score.by_task().items()} == {1: 20, 2: 8}
+    assert score.worst_task.value == results.summary()[0]["worst_task"] == 20
+    assert np.isnan(Results(FORMAT_1).studies[0].scores[0].worst_task.value)
+
+
+def test_results_show_themselves_briefly_and_as_frames(tmp_path):
+    results = run(config(sweep={"problem.rounds": [5, 6, 7, 8, 9]}), tmp_path)
+    study, score = results["main"], results["main"].score("mine", 9)
+    for shown in (results, study, score):
+        assert "regret" in repr(shown)
+        assert len(repr(shown).splitlines()) < 10
+    stored = pd.read_csv(tmp_path / "summary.csv")
+    assert set(results.to_frame()) == set(study.to_frame("polars").columns) == set(stored)
+    assert results.to_frame().regret.tolist() == pytest.approx(stored.regret)
+    assert score.to_frame().regret.tolist() == score.totals.tolist()

@@ -1,9 +1,14 @@
+import os
+import subprocess
+import sys
+
 import pytest
 from experiments import toys
 from experiments.toys import Gradient, config
 
 from kinlearn.experiments import run
 from kinlearn.report import write_report
+from kinlearn.report.regret import regret_figure
 
 
 def test_the_page_names_the_winner_and_redraws_to_the_same_bytes(tmp_path):
@@ -35,3 +40,24 @@ def test_failed_runs_are_shown_beside_the_rest(tmp_path, sweep):
     assert "ZeroDivisionError" in page
     assert f"left out: {results.unfinished}." in page
     assert all(f"{score.regret}" in page for score in results["main"].series("mine"))
+
+
+@pytest.mark.parametrize("sweep", [{}, {"problem.tasks": [2, 3]}, {"problem.family": ["near"]}])
+def test_every_label_is_in_the_legend(tmp_path, sweep):
+    learners = {"_base": "Uniform", " spaced": Gradient}
+    study = run(config(learners=learners, sweep=sweep, seeds=1), tmp_path)["main"]
+    (legend,) = regret_figure(study).figure.legends
+    assert [text.get_text() for text in legend.get_texts()] == list(learners)
+
+
+@pytest.mark.parametrize(("backend", "kept"), [("inline_absent", False), ("pdf", True)])
+def test_a_backend_that_is_not_installed_does_no_harm(backend, kept):
+    script = """
+import os, kinlearn.report, matplotlib
+print(os.environ["MPLBACKEND"], matplotlib.get_backend())
+"""
+    environment = os.environ | {"MPLBACKEND": backend}
+    named, used = subprocess.check_output(
+        [sys.executable, "-c", script], env=environment, text=True
+    ).split()
+    assert (named, used == backend) == (backend, kept)

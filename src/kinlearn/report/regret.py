@@ -14,6 +14,7 @@ from kinlearn.report.page import Figure, TextTable
 from kinlearn.report.style import COLOURS, DASHES, GREY, MARKERS, new_figure
 
 MAX_PANELS = 12
+_PAD = " "  # before each label, since a legend leaves out those that start with an underscore
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,.8g}")
 
 
@@ -104,13 +105,20 @@ def _sweep_panel(axes: Axes, study: StudyResults, scores: list[Score], key: str)
         else:
             width = 0.8 / len(study.learners)
             left = places - 0.4 + (index + 0.5) * width
-            axes.bar(left, centre, 0.9 * width, yerr=error, color=look["color"], label=learner)
+            axes.bar(
+                left, centre, 0.9 * width, yerr=error, color=look["color"], label=look["label"]
+            )
     for index, name in enumerate(study.lines):
         holder = next((s.learner for s in scores if name in s.measure_names), study.baseline)
         heights = [s.measure(name).value for s in scores if s.learner == holder]
         look = {"linestyle": DASHES[(index + 1) % len(DASHES)] if numeric else "", "lw": 1}
         axes.plot(
-            places, heights, color="black", marker="x+"[index % 2], label=short_name(name), **look
+            places,
+            heights,
+            color="black",
+            marker="x+"[index % 2],
+            label=_PAD + short_name(name),
+            **look,
         )
     if study.log_axes and any(score.regret.value > 0 for score in scores):
         axes.set_yscale("log")
@@ -131,10 +139,10 @@ def _sweep_panel(axes: Axes, study: StudyResults, scores: list[Score], key: str)
 
 def _look(study: StudyResults, learner: str) -> dict[str, Any]:
     if learner.lower() == "uniform":
-        return {"label": learner, "color": GREY, "linestyle": ":", "marker": ".", "lw": 1.5}
+        return {"label": _PAD + learner, "color": GREY, "linestyle": ":", "marker": ".", "lw": 1.5}
     index = [name for name in study.learners if name.lower() != "uniform"].index(learner)
     return {
-        "label": learner,
+        "label": _PAD + learner,
         "color": COLOURS[index % len(COLOURS)],
         "linestyle": DASHES[index % len(DASHES)],
         "marker": MARKERS[index % len(MARKERS)],
@@ -146,7 +154,9 @@ def _legend(figure: matplotlib.figure.Figure, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
     if labels:
         fitting = max(1, 125 // (max(map(len, labels)) + 8))
-        figure.legend(handles, labels, loc="outside lower center", ncols=fitting, handlelength=2.6)
+        place: dict[str, Any] = {"loc": "outside lower center", "ncols": fitting}
+        for text in figure.legend(handles, labels, handlelength=2.6, **place).get_texts():
+            text.set_text(text.get_text().removeprefix(_PAD))
 
 
 def short_name(key: str) -> str:

@@ -105,6 +105,43 @@ def test_a_dask_cluster_survives_a_lost_worker_and_shares_no_folder(tmp_path, mo
     assert not list(theirs.iterdir())
 
 
+def small_cluster(tmp_path, **options):
+    return pytest.importorskip("distributed").LocalCluster(
+        host="127.0.0.1",
+        n_workers=1,
+        threads_per_worker=1,
+        dashboard_address=None,
+        scheduler_kwargs={
+            "dashboard": False,
+            "dashboard_address": "127.0.0.1:0",
+            "allowed_failures": 0,
+        },
+        local_directory=str(tmp_path / "dask"),
+        **options,
+    )
+
+
+def test_on_dask_a_run_that_kills_its_worker_fails_alone(tmp_path):
+    settings = config(learners={"crash": toys.dying, "mine": Gradient}, seeds=1)
+    with small_cluster(tmp_path, processes=True) as cluster:
+        results = run(settings, tmp_path / "out", scheduler=cluster.scheduler_address)
+    assert results.failures == ["crash failed in study main (seed=1000): its process died"]
+    assert totals(results) == totals(run(config(seeds=1), tmp_path / "local"))
+
+
+def test_when_a_cluster_drops_the_runs_its_other_version_is_named(tmp_path):
+    with small_cluster(tmp_path, processes=False, protocol="tcp") as cluster:
+        scheduler = cluster.scheduler
+        report = scheduler.handlers["versions"](packages=["kinlearn"])
+        report["packages"]["distributed"] = "2020.1"
+        scheduler.handlers["versions"] = lambda packages: report
+        scheduler.stream_handlers["update-graph"] = lambda keys, **_: scheduler.report(
+            {"op": "cancelled-keys", "keys": list(keys)}
+        )
+        with pytest.raises(kinlearn.InputError, match=r"the scheduler has distributed 2020\.1"):
+            run(config(seeds=1), tmp_path / "out", scheduler=cluster.scheduler_address)
+
+
 def test_it_runs_with_nowhere_to_keep_a_cache(tmp_path):
     # A file where a cache folder should be stops even the superuser from writing there.
     source = Path(kinlearn.__file__).parent

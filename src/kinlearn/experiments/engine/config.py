@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from charset_normalizer import from_bytes
+import chardet
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from kinlearn.inputs import InputError
@@ -14,6 +14,7 @@ from kinlearn.storage.atomic import FilePath
 
 MAX_RUNS = 1_000_000
 MAX_CONFIG_BYTES = 10 * 2**20
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 Count = Annotated[int, Field(strict=True, ge=1, le=MAX_RUNS)]
 Seed = Annotated[int, Field(strict=True, ge=0)]
@@ -128,10 +129,12 @@ def read_toml(path: FilePath) -> Experiment:
     file = Path(path)
     if file.stat().st_size > MAX_CONFIG_BYTES:
         raise InputError(f"{file} is larger than {MAX_CONFIG_BYTES // 2**20} MiB; name a TOML file")
-    text = from_bytes(file.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise InputError(f"{file} is not text; name a TOML file")
+    content = file.read_bytes()
+    found = chardet.detect(content, max_bytes=MAX_CONFIG_BYTES, include_encodings=_ENCODINGS)
     try:
-        return from_mapping({"title": file.stem, **tomllib.loads(str(text))})
+        text = content.decode(found["encoding"] or "utf-8")
+        return from_mapping({"title": file.stem, **tomllib.loads(text)})
+    except UnicodeError:
+        raise InputError(f"{file} is not text; name a TOML file") from None
     except (tomllib.TOMLDecodeError, InputError) as error:
         raise InputError(f"{file}: {error}") from None

@@ -10,6 +10,10 @@ from typing import Any
 
 import numpy as np
 
+# What Python adds to a class and that says nothing of its behaviour. From 3.14 annotations are a
+# function, which closes over the whole class and so over addresses that differ in each process.
+_BOOKKEEPING = ("__firstlineno__", "__annotate__", "__annotate_func__")
+
 
 def fingerprint(settings: Any) -> str:
     text = json.dumps(_describe(settings, set()), sort_keys=True)
@@ -53,8 +57,11 @@ def _definition(value: Callable[..., Any]) -> Any:
     """A user's code, with the constants, functions and classes of its module that it names."""
     ours = str(value.__module__).startswith("kinlearn.")  # the release's version stands for these
     if inspect.isclass(value):
-        members = {k: v for k, v in vars(value).items() if _counts(v, value.__module__)}
-        members.pop("__firstlineno__", None)
+        members = {
+            name: member
+            for name, member in vars(value).items()
+            if name not in _BOOKKEEPING and _counts(member, value.__module__)
+        }
         return None if ours else (value.__bases__, members)
     names = inspect.getclosurevars(value)
     if ours:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kinlearn.envs.streams import stream
 from kinlearn.exploration import UnitBall
@@ -13,6 +14,22 @@ from kinlearn.inputs import Ints, whole
 __all__ = ["in_turn", "together"]
 
 Steps: TypeAlias = Iterator[tuple[int, float]]
+
+
+class StepRegret(float):
+    """One step's regret over all tasks, which also knows each task's part.
+
+    A loop of the user's own may yield a plain number instead, and then has no regret by task.
+    """
+
+    parts: list[tuple[Any, float]]
+
+    @classmethod
+    def of(cls, tasks: ArrayLike, regret: ArrayLike) -> "StepRegret":
+        total, names, amounts = cls(np.sum(regret)), np.asarray(tasks), np.asarray(regret)
+        itemised = names.ndim == 1 and names.shape == amounts.shape
+        total.parts = list(zip(names.tolist(), amounts.tolist(), strict=True)) if itemised else []
+        return total
 
 
 def is_bandit(problem: Any) -> bool:
@@ -68,11 +85,11 @@ def _rounds(problem: Any, learner: Any) -> Steps:
         late.append((decision.id, rewards))
         if len(late) > getattr(problem, "delay", 0):
             learner.observe(*late.popleft())
-        yield step, float(np.sum(regret))
+        yield step, StepRegret.of(tasks, regret)
 
 
 def _episode(problem: Any, learner: Any, tasks: Ints, rng: np.random.Generator) -> float:
     starts = problem.start_states(tasks, rng)
     states, actions, rewards, regret = problem.play(learner.plan(tasks, starts), tasks, starts, rng)
     learner.learn(tasks, states, actions, rewards)
-    return float(np.sum(regret))
+    return StepRegret.of(tasks, regret)

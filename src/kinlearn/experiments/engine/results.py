@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +17,11 @@ from kinlearn.inputs import Floats, InputError
 from kinlearn.intervals import Interval
 from kinlearn.storage.atomic import FilePath
 from kinlearn.tables import write_csv
+from kinlearn.tabular import Tabular
 
 
-@dataclass(frozen=True)
-class Score:
+@dataclass(frozen=True, repr=False)
+class Score(Tabular):
     """One learner at one point of a sweep, with one choice from its tuning grid."""
 
     learner: str
@@ -39,6 +42,21 @@ class Score:
     def regret(self) -> Interval:
         return intervals.mean(self.totals)
 
+    @property
+    def worst_task(self) -> Interval:
+        """The regret of whichever task lost most under each seed."""
+        return intervals.mean([record.get("worst_task", np.nan) for record in self.finished])
+
+    def by_task(self) -> dict[Any, Interval]:
+        """Each scored task's regret, over the seeds that had it. Empty past 1,000 tasks."""
+        regrets = defaultdict(list)
+        for record in self.finished:
+            for task, regret in zip(
+                record.get("tasks", ()), record.get("task_regret", ()), strict=True
+            ):
+                regrets[task].append(regret)
+        return {task: intervals.mean(values) for task, values in regrets.items()}
+
     def over(self, other: "Score") -> Interval:
         """This regret divided by `other`'s, paired over seeds."""
         return intervals.ratio(self.totals, other.totals)
@@ -53,8 +71,19 @@ class Score:
         pairs = (pair for record in self.finished for pair in record["measures"].items())
         return list(dict.fromkeys(name for name, value in pairs if isinstance(value, float)))
 
+    def _title(self) -> str:
+        settings = settings_text(self.point | self.tuned)
+        return f"{self.learner}{f' ({settings})' * bool(settings)}: regret {self.regret}"
 
-class StudyResults:
+    def _columns(self) -> dict[str, list[Any]]:
+        return _by_column(
+            {name: record.get(name) for name in ("seed", "regret", "worst_task", "cpu_seconds")}
+            | {name: record["measures"].get(name) for name in self.measure_names}
+            for record in self.finished
+        )
+
+
+class StudyResults(Tabular):
     """A study's scores. `scores` holds each learner's best tuning at each point; `tried`, all."""
 
     def __init__(self, entry: dict[str, Any], folder: Folder) -> None:
@@ -113,8 +142,28 @@ class StudyResults:
                 edges += [name] * (best in (min(values), max(values)))
         return edges
 
+    def _summary(self) -> list[dict[str, Any]]:
+        return [
+            {
+                **_labels(self, score),
+                "seeds": len(score.finished),
+                **_with_ends("regret", score.regret),
+                "baseline": self.baseline,
+                **_with_ends("ratio", self.ratio(score)),
+                **_with_ends("worst_task", score.worst_task),
+                **{f"mean_{name}": score.measure(name).value for name in score.measure_names},
+            }
+            for score in self.scores
+        ]
 
-class Results:
+    def _title(self) -> str:
+        return f"{self.title or self.name}: regret, and its ratio to that of {self.baseline}"
+
+    def _columns(self) -> dict[str, list[Any]]:
+        return _leading_first(self._summary(), ["learner", *self.sweep])
+
+
+class Results(Tabular):
     """What a results folder holds. Index it by a study's name."""
 
     def __init__(self, path: FilePath) -> None:
@@ -139,19 +188,8 @@ class Results:
         return sum(score.records.count(None) for study in self.studies for score in study.tried)
 
     def summary(self) -> list[dict[str, Any]]:
-        """The rows of summary.csv, ready for `pandas.DataFrame`."""
-        return [
-            {
-                **_labels(study, score),
-                "seeds": len(score.finished),
-                **_columns("regret", score.regret),
-                "baseline": study.baseline,
-                **_columns("ratio", study.ratio(score)),
-                **{f"mean_{name}": score.measure(name).value for name in score.measure_names},
-            }
-            for study in self.studies
-            for score in study.scores
-        ]
+        """The rows of summary.csv. `to_frame()` has the same as a data frame."""
+        return [row for study in self.studies for row in study._summary()]
 
     def write_tables(self) -> None:
         """Write summary.csv, and runs.csv with a row for each finished run."""
@@ -162,9 +200,16 @@ class Results:
             for record in score.finished
         ]
         for name, rows in (("summary.csv", self.summary()), ("runs.csv", runs)):
-            header = list(dict.fromkeys(key for row in rows for key in row))
-            cells = ([_cell(row.get(key)) for key in header] for row in rows)
-            write_csv(self.path / name, header, cells)
+            columns = _by_column(rows)
+            cells = ([_cell(value) for value in row] for row in zip(*columns.values(), strict=True))
+            write_csv(self.path / name, list(columns), cells)
+
+    def _title(self) -> str:
+        unfinished = f"; {self.unfinished:,} runs did not finish" * bool(self.unfinished)
+        return f"{self.title}, in {self.path}{unfinished}"
+
+    def _columns(self) -> dict[str, list[Any]]:
+        return _leading_first(self.summary(), ["study", "learner", *self.studies[0].sweep])
 
 
 def is_number(value: object) -> bool:
@@ -193,7 +238,20 @@ def _labels(study: StudyResults, score: Score) -> dict[str, Any]:
     return {"study": study.name, "learner": score.learner, **score.point, "tuned": tuned}
 
 
-def _columns(name: str, interval: Interval) -> dict[str, float]:
+def _by_column(rows: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
+    table = list(rows)
+    names = dict.fromkeys(name for row in table for name in row)
+    return {name: [row.get(name) for row in table] for name in names}
+
+
+def _leading_first(rows: list[dict[str, Any]], labels: list[str]) -> dict[str, list[Any]]:
+    """A summary's columns, starting with those that a short preview should show."""
+    columns = _by_column(rows)
+    leading = [*labels, "regret", "ratio", "ratio_low", "ratio_high"]
+    return {name: columns[name] for name in leading} | columns
+
+
+def _with_ends(name: str, interval: Interval) -> dict[str, float]:
     return dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
 
 

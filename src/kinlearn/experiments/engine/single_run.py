@@ -19,6 +19,7 @@ from kinlearn.inputs import InputError
 
 RELEASE = version("kinlearn")
 CURVE_POINTS = 200
+MAX_LISTED_TASKS = 1000  # with more, a record keeps only the worst task's regret
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,12 @@ class Run:
         own_seed = int(stream(self.seed, "learner").integers(2**32))
         learner = setup.learner.build(problem=problem, seed=own_seed)
         regrets: defaultdict[int, float] = defaultdict(float)
+        by_task: defaultdict[Any, float] = defaultdict(float)
         watched = defaultdict(list)
         for step, regret in setup.play.build(problem=problem, learner=learner, seed=self.seed):
             regrets[step] += regret
+            for task, part in getattr(regret, "parts", ()):
+                by_task[task] += part
             for name, value in _measure(setup.watch, problem, learner).items():
                 watched[name].append(float(value))
         curve = np.cumsum([regrets[step] for step in range(max(regrets) + 1)])
@@ -68,6 +72,9 @@ class Run:
             "key": self.key,
             "seed": self.seed,
             "regret": float(curve[-1]),
+            "worst_task": max(by_task.values(), default=None),
+            "tasks": list(by_task) if len(by_task) <= MAX_LISTED_TASKS else [],
+            "task_regret": list(by_task.values()) if len(by_task) <= MAX_LISTED_TASKS else [],
             "cpu_seconds": round(time.process_time() - began, 4),
             "settings": {
                 name: plain(getattr(setup, name)) for name in ("problem", "learner", "play")

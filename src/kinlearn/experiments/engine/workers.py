@@ -4,14 +4,21 @@ import signal
 import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from dataclasses import dataclass
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
 from joblib.externals.loky import ProcessPoolExecutor
 
-from kinlearn.cluster import connect
+from kinlearn.cluster import connect, killed_its_worker, version_differences
 from kinlearn.experiments.engine.single_run import Run
 from kinlearn.inputs import InputError
 
@@ -72,11 +79,34 @@ def in_processes(runs: Iterable[Run], workers: int) -> Finished:
 
 
 def on_cluster(runs: Iterable[Run], address: str) -> Finished:
-    """Runs go out and records come back over the network. Dask replays those of a lost worker."""
+    """Runs go out and records come back over the network.
+
+    Dask replays the runs of a lost worker, but blames every run that was queued there, and gives
+    up on those that it has blamed a few times. So they too are tried again alone.
+    """
     with connect(address) as client:
-        waiting = deque(runs)
-        executor = client.get_executor(pure=False)
-        yield from _drain(executor, waiting, lambda: 16 + 2 * sum(client.nthreads().values()))
+        executor, suspects = client.get_executor(pure=False), deque[Run]()
+        differences = version_differences(client)  # asked first, since a lost link cannot answer
+
+        def window() -> int:
+            return 16 + 2 * sum(client.nthreads().values())
+
+        try:
+            for run, result in _drain(executor, deque(runs), window):
+                if isinstance(result, Failure) and result.crashed:
+                    suspects.append(run)
+                else:
+                    yield run, _with_note(result, differences)
+            yield from _drain(executor, suspects, lambda: 1)
+        except CancelledError:
+            cause = differences or "it may have been stopped or restarted"
+            raise InputError(f"the Dask cluster at {address} dropped the runs; {cause}") from None
+
+
+def _with_note(result: dict[str, Any] | Failure, note: str) -> dict[str, Any] | Failure:
+    if note and isinstance(result, Failure):
+        return replace(result, message=f"{result.message}; {note}")
+    return result
 
 
 def _drain(executor: Executor, waiting: deque[Run], window: Callable[[], int]) -> Finished:
@@ -94,7 +124,10 @@ def _drain(executor: Executor, waiting: deque[Run], window: Callable[[], int]) -
         for future in wait(flying, return_when=FIRST_COMPLETED).done:
             try:
                 result = future.result()
+            except CancelledError:
+                raise
             except Exception as error:
-                result = Failure.of(error, crashed=isinstance(error, BrokenExecutor))
-                broken |= result.crashed
+                broken |= isinstance(error, BrokenExecutor)
+                crashed = isinstance(error, BrokenExecutor) or killed_its_worker(error)
+                result = Failure.of(error, crashed=crashed)
             yield flying.pop(future), result
