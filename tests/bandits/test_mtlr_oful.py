@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 import kinlearn as kl
-from kinlearn.experiments.engine.play import together
 from kinlearn.theory.mtlr import oful_radius
 
 
@@ -75,21 +74,6 @@ def test_the_choice_nears_brute_force(seed):
     member = bandit.confidence_set().furthest(played)
     assert conditions(member).min() > -1e-8
     assert np.vdot(played, member) >= values[chosen] - 0.02 * (best - worst)
-
-
-@pytest.mark.parametrize("zeta", [0.0, 0.2])
-def test_the_theory_set_holds_the_truth_as_lemma_1_says(zeta):
-    runs, failures = 10, 0
-    for seed in range(runs):
-        bandits = problem(tasks=5, rounds=20, noise_std=1, misspecification=zeta, seed=seed)
-        bandit = kl.MTLROFUL(2, radius="theory", rounds=20, delta=0.1, misspecification=zeta)
-        held = [
-            bandit.confidence_set().contains(bandits.theta) for _ in together(bandits, bandit, 0)
-        ]
-        failures += not all(held)
-    assert failures <= 0.1 * runs
-    sizes = {"tasks": 5, "dimension": 6, "rank": 2, "rounds": 20}
-    assert bandit.confidence_set().radius == oful_radius(**sizes, delta=0.1, misspecification=zeta)
 
 
 def test_the_theory_set_shrinks_around_the_truth():

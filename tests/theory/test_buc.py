@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rl.matrix.support import KINDS, H, build, play, regret, small_family
 
-from kinlearn import theory
+from kinlearn import envs, theory
 from kinlearn.envs import one_task
 from kinlearn.rl import BUCMatrixRL
 from kinlearn.theory.buc_confidence import Regularity
@@ -49,6 +49,9 @@ def test_the_measures_by_hand():
     assert theory.task_deviation(cores, bias) == 3
     assert theory.bias_error(cores.mean(axis=0), bias) == pytest.approx(8.5)
     assert theory.transfer_regret([[1, 2, 3], [0, 0, 2]]) == 4
+    assert theory.worst_transfer_regret([[1, 2, 3], [0, 0, 5]]) == 6
+    assert theory.sampling_error(cores, bias) == pytest.approx(math.sqrt(8.5))
+    assert theory.sampling_error(cores, bias, steps=[1, 2]) == pytest.approx(math.sqrt(5))
     weighted = theory.weighted_misalignment(cores, [[1.0], [3.0]])
     np.testing.assert_allclose(weighted, np.sqrt(4.5) * np.array([0.25, 0.75]))
 
@@ -95,7 +98,7 @@ def test_theorems_5_1_and_5_2_by_hand():
     radius = 0.7 * math.sqrt(10 * math.log(200) + 15 * math.log(1 + 80 / 3)) + math.sqrt(3.6)
     average = theory.average_bias_error_bound(CONSTANTS, **shared)
     assert average == pytest.approx((0.1 + radius / 3) ** 2)
-    noise = 3.6 / 9 + 0.7 * math.sqrt(2 / 9 * math.log(40 + 2 * 1600 * 2 / 3))
+    noise = 3.6 / 9 + 0.7 * math.sqrt(2 / 9 * math.log(40 + 1 * 1600 * 2 / 3))
     pooled = theory.ridge_bias_error_bound(CONSTANTS, **shared, misalignments=[0.2, 0.3])
     assert pooled == pytest.approx((0.1 + noise + 4 * 0.3) ** 2)
 
@@ -109,3 +112,13 @@ def test_regret_is_within_a_bound_that_is_not_vacuous():
     constants = theory.regularity(family.features)
     bound = theory.buc_matrix_rl_bound(constants, horizon=H, distance=0, **options)
     assert regret(agent, family, [0], 30)[0] <= bound.without_lemma_3_1 < 3
+
+
+def test_corollary_d_1_1_holds_for_the_mean_and_not_as_printed():
+    family = envs.simplex(5, n_tasks=4000, n_states=4, n_actions=2, n_features=2)
+    cores, mean = family.cores(), family.mean_task().cores()[0]
+    variance = theory.task_variance(cores, mean)
+    bound = theory.sampling_error_bound(tasks=400, core_norm=math.sqrt(2), variance=variance)
+    assert bound == pytest.approx(0.018444 * math.sqrt(2) + (0.018444 * variance) ** 0.5, rel=1e-4)
+    errors = [theory.sampling_error(sample, mean) for sample in np.split(cores, 10)]
+    assert bound / 10 < max(errors) < bound < theory.task_deviation(cores[:400], mean)

@@ -8,7 +8,7 @@ from kinlearn.envs.mdps.family import MDPFamily
 from kinlearn.envs.mdps.gymnasium_play import play_gymnasium
 from kinlearn.envs.mdps.gymnasium_tables import gymnasium_family
 from kinlearn.envs.mdps.hard import HypercubeMDPs
-from kinlearn.envs.mdps.low_rank import lock, mix
+from kinlearn.envs.mdps.low_rank import leaky, lock, mix
 from kinlearn.envs.mdps.shared_bias import lake, one_task, orthogonal_cores, river, simplex
 from kinlearn.envs.mdps.stock import inventory
 
@@ -25,6 +25,7 @@ __all__ = [
     "gymnasium_family",
     "inventory",
     "lake",
+    "leaky",
     "lock",
     "mix",
     "one_task",

@@ -86,12 +86,27 @@ def estimated_bias_bound(
     return whole_bound._replace(with_lemma_3_1=printed)
 
 
+def sampling_error_bound(
+    *, tasks: int, core_norm: float, variance: float, delta: float = 0.05
+) -> float:
+    """Corollary D.1.1: with chance 1 - `delta`, the `sampling_error` of G `tasks` is at most
+
+    2 log(2 / delta) C / G + sqrt(2 log(2 / delta) Var / G),
+
+    where no core's norm passes C = `core_norm`, and Var is the `variance` about the mean core. The
+    paper prints the mean of the cores' distances, which does not shrink with G; this is the
+    distance of their mean, as its eq 54 needs.
+    """
+    share = 2 * math.log(2 / number("delta", delta, high=1, above=True)) / whole("tasks", tasks)
+    return share * number("core_norm", core_norm) + math.sqrt(share * number("variance", variance))
+
+
 def average_bias_error_bound(
     constants: Regularity, *, steps: int, ridge: float, sampling_error: float, eigenvalue: float
 ) -> float:
     """Theorem 5.1's bound on eq 12 for the average: (H + beta / sqrt(ridge + eigenvalue))^2.
 
-    `sampling_error` H is the distance from the training cores' mean to the family's, and
+    `sampling_error` H comes from the function of that name, or from `sampling_error_bound`.
     `eigenvalue` is the least of any task's V_g after T `steps`. Lemma 3.1 plays no part.
     """
     steps, ridge = whole("steps", steps), positive("ridge", ridge)
@@ -111,12 +126,13 @@ def ridge_bias_error_bound(
 ) -> float:
     """Theorem 5.2's bound on eq 12 for global ridge, as printed. Lemma 3.1 plays no part.
 
-    `eigenvalue` is the least of sum V_g, and `misalignments` holds eq 15 for each of the tasks.
+    `eigenvalue` is the least of sum V_g, and `misalignments` holds eq 15 for each of the G + 1
+    tasks: G earlier ones, and the current one.
     """
     steps, ridge = whole("steps", steps), positive("ridge", ridge)
     tasks, size = whole("the number of misalignments", len(misalignments)), constants.n_features
     floor = ridge + number("eigenvalue", eigenvalue)
-    logarithm = math.log(steps + tasks * steps**2 * constants.phi / (ridge * size))
+    logarithm = math.log(steps + (tasks - 1) * steps**2 * constants.phi / (ridge * size))
     noise = size * constants.core / floor + constants.target * math.sqrt(2 * logarithm / floor)
     skew = 2 * tasks * number("misalignments", max(misalignments))
     return (number("sampling_error", sampling_error) + noise + skew) ** 2

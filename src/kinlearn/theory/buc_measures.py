@@ -4,6 +4,8 @@
 (G, d, d), or the diagonals (G, d) for one-hot features.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,10 +14,12 @@ from kinlearn.inputs import Floats, InputError, finite
 
 def transfer_regret(regret: ArrayLike) -> float:
     """Eq 3: the mean total regret of the test tasks, from (tasks, episodes)."""
-    table = finite("regret", regret)
-    if table.ndim != 2 or not table.size:
-        raise InputError(f"regret must have shape (tasks, episodes), not {table.shape}")
-    return float(table.sum(axis=1).mean())
+    return float(_totals(regret).mean())
+
+
+def worst_transfer_regret(regret: ArrayLike) -> float:
+    """Section 6's alternative to eq 3: the largest total regret of any test task."""
+    return float(_totals(regret).max())
 
 
 def task_variance(cores: ArrayLike, bias: ArrayLike) -> float:
@@ -31,6 +35,20 @@ def task_deviation(cores: ArrayLike, bias: ArrayLike) -> float:
 def bias_error(mean_core: ArrayLike, bias: ArrayLike) -> float:
     """Eq 12: |mean core - W|_F^2."""
     return task_variance(finite("mean_core", mean_core)[None], bias)
+
+
+def sampling_error(cores: ArrayLike, mean_core: ArrayLike, steps: ArrayLike | None = None) -> float:
+    """Section 5's H: the distance from the family's mean core to the mean of the tasks seen.
+
+    It is the part of eq 12 that no number of episodes removes. Each task is weighted by its
+    `steps`, (G,), or else equally.
+    """
+    table = finite("cores", cores)
+    count = len(_distances(table, mean_core))
+    weights = np.ones(count) if steps is None else finite("steps", steps)
+    if weights.shape != (count,) or weights.min() < 0 or not weights.any():
+        raise InputError(f"steps must hold a count for each of the {count} cores, not all 0")
+    return math.sqrt(bias_error(mean_core, np.average(table, axis=0, weights=weights)))
 
 
 def misalignment(grams: ArrayLike) -> Floats:
@@ -51,6 +69,13 @@ def weighted_misalignment(cores: ArrayLike, grams: ArrayLike) -> Floats:
     if table.shape[:1] != shares.shape:
         raise InputError(f"cores must hold one core for each of the {len(shares)} grams")
     return _distances(table, table.mean(axis=0)) * shares
+
+
+def _totals(regret: ArrayLike) -> Floats:
+    table = finite("regret", regret)
+    if table.ndim != 2 or not table.size:
+        raise InputError(f"regret must have shape (tasks, episodes), not {table.shape}")
+    return np.asarray(table.sum(axis=1))
 
 
 def _distances(cores: ArrayLike, bias: ArrayLike) -> Floats:

@@ -2,9 +2,13 @@
 for Linear Bandits and Linear RL".
 
 In the formulas M is `tasks`, d `dimension`, k `rank`, T `rounds` or `episodes`, and H `horizon`.
+`delta` is the chance that a statement fails, zeta is `misspecification`, I is `bellman_error`, D is
+`norm_bound` and lambda is `ridge`.
 """
 
 from math import log, sqrt
+
+from kinlearn.inputs import number, positive
 
 
 def oful_radius(
@@ -17,6 +21,7 @@ def oful_radius(
     misspecification: float = 0.0,
 ) -> float:
     """L of eq 53; with a misspecification zeta, L' = 2 L + 32 M T zeta^2 (eq 83)."""
+    check_arguments(tasks, dimension, rank, delta, rounds=rounds, misspecification=misspecification)
     radius = (
         48 * (tasks * rank + 5 * rank * dimension * log(rank * tasks * rounds))
         + 32 * log(4 * tasks * rounds)
@@ -46,10 +51,8 @@ def oful_upper_bound(
         delta=delta,
         misspecification=misspecification,
     )
-    potential = 2 * tasks * dimension * log(1 + rounds / dimension)
-    return 2 * tasks * rounds * misspecification + 2 * sqrt(
-        rounds * (radius + 4 * tasks) * potential
-    )
+    learning = 2 * sqrt(rounds * (radius + 4 * tasks) * potential(tasks, dimension, rounds))
+    return 2 * tasks * rounds * misspecification + learning
 
 
 def oful_lower_bound(
@@ -59,6 +62,7 @@ def oful_lower_bound(
 
     M k sqrt(T) + d sqrt(k M T) + M T sqrt(d) zeta
     """
+    check_arguments(tasks, dimension, rank, rounds=rounds, misspecification=misspecification)
     return (
         tasks * rank * sqrt(rounds)
         + dimension * sqrt(rank * tasks * rounds)
@@ -81,6 +85,8 @@ def lsvi_radius(
 
     (2 sqrt(M T) I + 2 F1 + sqrt(2 F2 + 4 M D^2 lambda))^2
     """
+    sizes = {"bellman_error": bellman_error, "norm_bound": norm_bound, "ridge": ridge}
+    check_arguments(tasks, dimension, rank, delta, episodes=episodes, **sizes)
     basis = rank * dimension * log(rank * tasks * episodes)
     weights, failure = tasks * rank * log(tasks * episodes), log(2 / delta)
     first = sqrt(9 * basis + 5 * weights + 2 * failure)
@@ -115,12 +121,8 @@ def lsvi_upper_bound(
         bellman_error=bellman_error,
         norm_bound=norm_bound,
     )
-    potential = 2 * tasks * dimension * log(1 + episodes / dimension)
-    return horizon * (
-        2 * tasks * episodes * bellman_error
-        + 2 * sqrt(radius * episodes * potential)
-        + 4 * tasks * sqrt(2 * episodes * log(2 * episodes / delta))
-    )
+    each_step = regret_of_optimism(radius, tasks, dimension, episodes, delta, bellman_error)
+    return number("horizon", horizon, 1) * each_step
 
 
 def lsvi_lower_bound(
@@ -136,6 +138,8 @@ def lsvi_lower_bound(
 
     M k sqrt(H T) + d sqrt(H k M T) + H M T sqrt(d) I
     """
+    sizes = {"episodes": episodes, "horizon": horizon, "bellman_error": bellman_error}
+    check_arguments(tasks, dimension, rank, **sizes)
     return oful_lower_bound(
         tasks=tasks,
         dimension=dimension,
@@ -143,3 +147,33 @@ def lsvi_lower_bound(
         rounds=horizon * episodes,
         misspecification=bellman_error,
     )
+
+
+def potential(tasks: int, dimension: int, rounds: int) -> float:
+    """Eq 60, over all tasks: 2 M d log(1 + T / d) bounds the sum of squared uncertainties."""
+    return 2 * tasks * dimension * log(1 + rounds / dimension)
+
+
+def regret_of_optimism(
+    radius: float, tasks: int, dimension: int, episodes: int, delta: float, bellman_error: float
+) -> float:
+    """Eq 164 for one of the H steps, when the tasks' squared errors sum to at most `radius`."""
+    return (
+        2 * tasks * episodes * bellman_error
+        + 2 * sqrt(radius * episodes * potential(tasks, dimension, episodes))
+        + 4 * tasks * sqrt(2 * episodes * log(2 * episodes / delta))
+    )
+
+
+def check_arguments(
+    tasks: int, dimension: int, rank: int, delta: float = 1.0, **others: float
+) -> None:
+    """Refuse what the formulas mean nothing for. A size may be a float, such as 1e6."""
+    number("tasks", tasks, 1)
+    number("rank", rank, 1, number("dimension", dimension, 1))
+    number("delta", delta, high=1, above=True)
+    for name, value in others.items():
+        if name in ("norm_bound", "ridge"):
+            positive(name, value)
+        else:
+            number(name, value, 0 if name in ("misspecification", "bellman_error") else 1)

@@ -181,3 +181,10 @@ def test_the_shipped_table_is_whole():
     assert 0 < table.rewards.min() < table.rewards.max() <= 1
     families = [name.count("_") == 1 for name in table.feature_names]
     assert (table.features[:, families].sum(axis=1) == 1).all()
+
+
+def test_a_hypercube_that_would_leave_the_unit_ball_is_refused():
+    sizes = {"tasks": 2, "rank": 2, "dimension": 100}
+    with pytest.raises(InputError, match="at least 209"):
+        HypercubeBandits(**sizes, rounds=208)
+    assert np.linalg.norm(HypercubeBandits(**sizes, rounds=209).theta, axis=1).max() <= 1

@@ -152,3 +152,23 @@ def test_realised_rewards_follow_the_next_state_and_average_to_the_expected(shap
     np.testing.assert_allclose(realised.rewards.mean(0), expected.rewards.mean(0), atol=0.01)
     assert np.ptp(expected.rewards[:, 0]) == 0
     np.testing.assert_array_equal(realised.regret, expected.regret)
+
+
+def test_overlapping_regions_give_a_small_core():
+    family = simplex(n_tasks=3, n_states=30, n_next_features=4)
+    psi, cores = family.next_features, family.cores()
+    assert np.count_nonzero(psi.T @ psi) == 16
+    assert cores.shape == (3, 10, 4)
+    np.testing.assert_allclose(cores.sum(axis=2), 1)
+    np.testing.assert_allclose(
+        family.features @ cores[:, None] @ psi.T, family.transitions[:, 0], atol=1e-12
+    )
+
+
+def test_regret_is_the_mean_of_eq_1s_realised_regret():
+    family, tasks = staged_family(3), np.ones(40_000, int)
+    policy = TablePolicy([1], np.zeros((1, 2, 3), int))
+    played = family.play(policy, tasks, 0 * tasks, np.random.default_rng(0))
+    realised = family.optimal_values[1, 0] - played.rewards.sum(axis=1)
+    assert realised.std() > 0
+    assert realised.mean() == pytest.approx(played.regret[0], abs=0.01)

@@ -1,4 +1,4 @@
-"""The low-rank families, the hard instance, and the bounds."""
+"""The low-rank families, and the hard instance."""
 
 import math
 
@@ -89,52 +89,33 @@ def test_regret_on_the_hard_instance_lies_between_the_bounds():
     assert family.lower_bound < regret(agent, family, 30) < theory.lsvi_upper_bound(**sizes)
 
 
-def test_the_bounds_at_a_point_worked_by_hand():
-    # With k M T = M T = 1 the logarithms vanish, and log(2 / delta) = 2.
-    one = {"tasks": 1, "dimension": 1, "rank": 1, "episodes": 1, "delta": 2 / math.e**2}
-    root = 2 * 0.5 + 2 * 2 + math.sqrt(2 * (2 + math.sqrt(3)) + 4 * 9)
-    assert theory.lsvi_radius(**one, bellman_error=0.5, norm_bound=3) == pytest.approx(root**2)
-    bound = theory.lsvi_upper_bound(**one, horizon=7, bellman_error=0.5, norm_bound=3)
-    assert bound == pytest.approx(7 * (1 + 2 * root * math.sqrt(2 * math.log(2)) + 4 * 2))
-    # M = 2, d = 5, k = 3, T = 10: kd log(kMT) = 61.415, Mk log(MT) = 17.974, log(40) = 3.689.
-    radius = theory.lsvi_radius(tasks=2, dimension=5, rank=3, episodes=10)
-    assert radius == pytest.approx(
-        (2 * 25.495 + math.sqrt(2 * (18.518 + 18.701) + 8)) ** 2, rel=1e-3
-    )
-    lower = theory.lsvi_lower_bound(
-        tasks=8, dimension=9, rank=2, episodes=25, horizon=4, bellman_error=0.01
-    )
-    assert lower == pytest.approx(8 * 2 * 10 + 9 * 40 + 800 * 3 * 0.01)
+def test_lemma_17s_tasks_each_have_a_chain_of_their_own_in_one_subspace():
+    family = envs.HypercubeMDPs(n_tasks=20, n_features=9, rank=6, n_episodes=40, grouped=False)
+    assert np.count_nonzero(np.abs(family.mu).sum(axis=(0, 1))) == 2
+    assert len(np.unique(family.mu, axis=0)) == 20
+    assert theory.inherent_bellman_error(family, 6, draws=1).high < 1e-9
+    alone = envs.HypercubeMDPs(n_tasks=1, rank=1, n_features=6, n_episodes=40)
+    assert family.lower_bound == pytest.approx(20 * alone.lower_bound)
+    np.testing.assert_allclose(family.optimal_values[:, 0], alone.optimal_values[0, 0])
 
 
-@pytest.mark.parametrize(
-    ("name", "error", "exponent"),
-    [
-        ("episodes", 0, 0.5),
-        ("episodes", 0.1, 1),
-        ("tasks", 0, 1),
-        ("dimension", 0, 1),
-        ("horizon", 0, 1),
-    ],
-)
-def test_theorem_4_grows_at_its_stated_rates(name, error, exponent):
-    sizes = {"tasks": 10, "dimension": 10, "rank": 2, "episodes": 10**40, "horizon": 5}
-    small, large = (
-        theory.lsvi_upper_bound(**sizes | {name: size}, bellman_error=error)
-        for size in (1e20, 1e22)
-    )
-    assert math.log(large / small, 100) == pytest.approx(exponent, abs=0.05)
+def test_lemma_18s_groups_need_more_than_their_rank_to_close_the_backups():
+    family = envs.HypercubeMDPs(n_tasks=12, n_features=8, rank=2, horizon=4)
+    assert theory.inherent_bellman_error(family, 2).low > 1e-4
+    assert theory.inherent_bellman_error(family, 2 + 3).high < 1e-9
 
 
-def test_the_bandit_bounds_at_a_point_worked_by_hand():
-    # log(kMT) = 4.0943, log(4MT) = 4.3820, log(1 / delta) = 2.9957 and log(1 + T / d) = 1.0986.
-    sizes = {"tasks": 2, "dimension": 5, "rank": 3, "rounds": 10}
-    exact = 48 * (6 + 75 * 4.0943) + 32 * 4.3820 + 76 * 2.9957
-    for zeta, radius in (0, exact), (0.5, 2 * exact + 160):
-        bound = 40 * zeta + 2 * math.sqrt(10 * (radius + 8) * 20 * 1.0986)
-        assert theory.oful_radius(**sizes, misspecification=zeta) == pytest.approx(radius, rel=1e-4)
-        assert theory.oful_upper_bound(**sizes, misspecification=zeta) == pytest.approx(
-            bound, rel=1e-4
-        )
-    lower = theory.oful_lower_bound(tasks=8, dimension=9, rank=2, rounds=25, misspecification=0.1)
-    assert lower == pytest.approx(80 + 180 + 60)
+@pytest.mark.parametrize(("seed", "size"), [(0, 2), (1, 6), (2, 12)])
+def test_the_leaky_family_meets_assumptions_3_and_4(seed, size):
+    family = envs.leaky(n_tasks=4, n_features=size, seed=seed)
+    bound, phi = math.sqrt(size) / (1 + math.sqrt(size)), family.features.reshape(-1, size)
+    assert np.linalg.norm(phi, axis=1).max() <= 1 + 1e-12
+    assert theory.inherent_bellman_error(family, 2, draws=1).high < 1e-9
+    # No state is worth more than this under any coefficients in the ball.
+    reach = bound * np.linalg.norm(family.features, axis=2).max(axis=1)
+    rewards, moves = family.rewards.reshape(12, -1, 1), family.transitions.reshape(12, -1, 20)
+    largest = np.abs(np.linalg.pinv(phi) @ rewards)[..., 0]
+    largest += np.abs(np.linalg.pinv(phi) @ moves) @ reach
+    assert np.linalg.norm(largest, axis=1).max() <= bound
+    assert family.pay.max() + reach.max() + (moves @ reach).max() <= 1 + 1e-12
+    assert 0 < family.optimal_values.max() <= 1

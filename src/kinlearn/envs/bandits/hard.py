@@ -57,6 +57,7 @@ class HypercubeBandits(_Grouped):
     m sqrt(n) / (16 sqrt(3)) (Lattimore and Szepesvari, Bandit Algorithms, section 24.2). If
     `grouped`, each of k groups shares a corner in all d dimensions, which gives the theorem's
     d sqrt(kMT). Otherwise each task has its own in a shared subspace, which gives Mk sqrt(T).
+    The corners must lie in the unit ball, which takes n >= m^2 / 48.
     """
 
     def __init__(
@@ -74,6 +75,9 @@ class HypercubeBandits(_Grouped):
         cubes, size, pulls = (
             (rank, dimension, self._group_pulls) if grouped else (tasks, rank, rounds)
         )
+        if size**2 > 48 * pulls:
+            least = math.ceil(size**2 / 48 * rounds / pulls)
+            raise InputError(f"rounds must be at least {least}, or the parameters' norm passes 1")
         corners = rng.choice([-1.0, 1.0], (cubes, size)) * math.sqrt(size / (48 * pulls))
         self.theta = (
             corners[self._groups] if grouped else corners @ random_basis(rng, dimension, rank).T

@@ -12,20 +12,23 @@ _MAX_SIGNS = 20
 
 
 class HypercubeMDPs(MDPFamily):
-    """Appendix C.1: a chain that is a bandit at each step, for k groups of tasks (Lemma 18).
+    """Appendix C.1: a chain that is a bandit at each step, in the two forms of Lemmas 17 and 18.
 
     The actions are the corners a of {-1, 1}^(d - 4). In state h, a leads to the paying last state
-    with chance 1 / H + mu_h'a, and else to state h + 1. Each entry of mu_h is +-`gap`, just too
-    small for a group to tell in its `n_episodes`. The tasks of a group share mu. One task of
-    rank 1 is the appendix's own instance.
+    with chance 1 / H + mu_h'a, and else to state h + 1. The entries of mu_h are +-`gap`, just too
+    small to tell in `n_episodes`. One task of rank 1 is the appendix's own instance.
 
-    The paper does not construct its error zeta_h(a). Here one hidden action at each step of each
-    group has a chance that is higher by `misspecification`.
+    Args:
+        grouped: If true, the tasks of each of k groups share mu, which gives Lemma 18's
+            d sqrt(kMHT). Otherwise each task has its own mu, which is zero outside k - 4 hidden
+            entries that all tasks share. That gives Lemma 17's Mk sqrt(HT), and needs k >= 5.
+        misspecification: The paper does not construct its error zeta_h(a). Here one hidden action
+            at each step, for each mu, has a chance that is higher by this much.
 
     Attributes:
         mu: (M, H, d - 4).
-        lower_bound: Lemmas 13 and 14 with their constants, for each group's MT / k episodes. They
-            ask for d and H of at least 10. It leaves out the misspecification.
+        lower_bound: Lemmas 13 and 14 with their constants, summed over the independent chains.
+            The lemmas ask for d and H of at least 10. It leaves out the misspecification.
     """
 
     norm_bound = 4.0  # the appendix's D
@@ -39,26 +42,31 @@ class HypercubeMDPs(MDPFamily):
         horizon: int = 10,
         n_episodes: int = 200,
         misspecification: float = 0.0,
+        grouped: bool = True,
         seed: int = 0,
     ) -> None:
         signs = whole("n_features", n_features, 5, _MAX_SIGNS + 4) - 4
-        self.rank = whole("rank", rank, high=n_features)
-        if whole("n_tasks", n_tasks, high=MAX_TASKS) % rank:
+        self.rank = whole("rank", rank, 1 if grouped else 5, n_features)
+        whole("n_tasks", n_tasks, high=MAX_TASKS)
+        chains, unknown_signs = (rank, signs) if grouped else (n_tasks, rank - 4)
+        if n_tasks % chains:
             raise InputError(f"n_tasks must be a multiple of rank ({rank}), not {n_tasks}")
         usual = 1 / whole("horizon", horizon, 3, MAX_HORIZON)
         self.misspecification = number("misspecification", misspecification, high=usual / 4)
         # With fewer episodes the gaps would be too wide for Lemma 14.
-        least = math.ceil(signs**2 * horizon / 2 * rank / n_tasks)
+        least = math.ceil(unknown_signs**2 * horizon / 2 * chains / n_tasks)
         self.n_episodes = whole("n_episodes", n_episodes, least)
         check_size("the transitions", 4 * n_tasks * horizon * (horizon + 2) ** 2 * 2**signs)
 
-        pulls = n_episodes * n_tasks // rank
+        pulls = n_episodes * n_tasks // chains
         self.gap = math.sqrt(usual / (32 * pulls))
-        self.lower_bound = 0.02 * rank * (horizon // 2) * signs * math.sqrt(pulls * usual / 128)
-        rng, groups = stream(seed, "instance"), np.arange(n_tasks) // (n_tasks // rank)
+        each_step = unknown_signs * math.sqrt(pulls * usual / 128)
+        self.lower_bound = 0.02 * chains * (horizon // 2) * each_step
+        rng, groups = stream(seed, "instance"), np.arange(n_tasks) // (n_tasks // chains)
         corners = 2.0 * (np.arange(2**signs)[:, None] >> np.arange(signs) & 1) - 1
-        self.mu = self.gap * rng.choice([-1.0, 1.0], (rank, horizon, signs))[groups]
-        hidden = np.arange(len(corners)) == rng.integers(len(corners), size=(rank, horizon, 1))
+        self.mu = self.gap * rng.choice([-1.0, 1.0], (chains, horizon, signs))[groups]
+        hidden = np.arange(len(corners)) == rng.integers(len(corners), size=(chains, horizon, 1))
+        self.mu *= rng.permutation(signs) < unknown_signs
         chances = usual + self.mu @ corners.T + self.misspecification * hidden[groups]
 
         rewards = np.zeros((horizon + 2, len(corners)))

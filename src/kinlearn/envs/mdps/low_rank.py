@@ -5,6 +5,8 @@ distribution mu_i and a chance of reward nu_i for each class, so P = phi' B mu_i
 pay x Bernoulli(phi' B nu_i), and every backup lies in the span of B.
 """
 
+import math
+
 import numpy as np
 
 from kinlearn.envs.mdps.family import MDPFamily
@@ -77,6 +79,42 @@ def lock(
     moves = np.concatenate([survivors, 1 - survival[..., None]], axis=-1)
     pay = np.append(np.full(horizon - 1, 0.05), 0.8)
     return _family(features, np.eye(rank)[labels], moves, chances, pay, misspecification, rng)
+
+
+def leaky(
+    *,
+    n_tasks: int = 30,
+    n_states: int = 20,
+    n_actions: int = 8,
+    n_features: int = 6,
+    rank: int = 2,
+    horizon: int = 3,
+    seed: int = 0,
+) -> MDPFamily:
+    """`mix`, shrunk until it meets Assumptions 3 and 4 of Hu et al. to the letter.
+
+    The paper needs every backup of coefficients in a ball of radius D to lie in that ball again,
+    and its noise to be at most 1. Rewards add to values, so something must take away: here each
+    step survives with chance 1 / (2 sqrt(d)), and else leads to a last state whose features are
+    zero. With a pay of D / (2 sqrt(d)), both conditions hold for D = sqrt(d) / (1 + sqrt(d)).
+    """
+    _check(n_tasks, n_states, n_actions, n_features, rank, horizon, spare=0)
+    live, rng = whole("n_states", n_states, 2) - 1, stream(seed, "instance")
+    features = np.zeros((n_states, n_actions, n_features))
+    features[:-1] = rng.dirichlet(np.full(n_features, 0.05), (live, n_actions))
+    classes = rng.dirichlet(np.full(rank, 0.2), (horizon, 1, n_features))
+    memberships = features @ classes  # (H, S, A, k)
+    moves = rng.dirichlet(np.full(live, 0.1), (n_tasks, horizon, 1, rank))
+    survivors = memberships @ moves / (2 * math.sqrt(n_features))
+    pay = 1 / (2 + 2 * math.sqrt(n_features))
+    return MDPFamily(
+        np.concatenate([survivors, 1 - survivors.sum(axis=-1, keepdims=True)], axis=-1),
+        pay * np.vecdot(memberships, rng.random((n_tasks, horizon, 1, 1, rank))),
+        horizon,
+        start=np.append(np.full(live, 1 / live), 0.0),
+        features=features,
+        pay=pay,
+    )
 
 
 def _check(

@@ -20,6 +20,7 @@ def simplex(
     n_states: int = 20,
     n_actions: int = 5,
     n_features: int = 10,
+    n_next_features: int | None = None,
     horizon: int = 10,
     seed: int = 0,
 ) -> MDPFamily:
@@ -27,12 +28,21 @@ def simplex(
 
     Mean rows are Dir(0.3), and r(s, a) = u_s^2 with u uniform. Each of the last `strangers` tasks
     is drawn around a mean of its own.
+
+    A row of a core is a distribution over next states, so psi is one-hot. With `n_next_features`
+    it is a distribution over that many overlapping regions instead, and each column of psi is a
+    region's own distribution over states, Dir(0.1). Give `next_features` to the agent too.
     """
     concentration, n_tasks = positive("concentration", concentration), whole("n_tasks", n_tasks)
     members = n_tasks - whole("strangers", strangers, 0, n_tasks)
     rng = np.random.default_rng(whole("seed", seed, 0))
     features, rewards = _mixtures(rng, n_tasks, n_states, n_actions, n_features)
-    flat = np.full((n_features, n_states), 0.3)
+    regions, spread = None, np.eye(n_states)
+    if n_next_features is not None:
+        count = whole("n_next_features", n_next_features, high=n_states)
+        spread = rng.dirichlet(np.full(n_states, 0.1), count)
+        regions = spread.T
+    flat = np.full((n_features, len(spread)), 0.3)
     mean = _dirichlet_rows(rng, flat)
     cores = [
         _dirichlet_rows(
@@ -40,8 +50,14 @@ def simplex(
         )
         for task in range(n_tasks)
     ]
-    transitions = [features @ core for core in cores]
-    return MDPFamily(transitions, rewards, horizon, features=features, mean=features @ mean)
+    return MDPFamily(
+        [features @ (core @ spread) for core in cores],
+        rewards,
+        horizon,
+        features=features,
+        next_features=regions,
+        mean=features @ (mean @ spread),
+    )
 
 
 def one_task(
