@@ -76,7 +76,8 @@ def inherent_bellman_error(
             backups += [rewards + np.vecdot(moves, value[:, None]) for value in values]
             moves = moves[:, :, worth_something]
         errors.append((_unavoidable(backups, span, rank), *_guaranteed(rewards, moves, span, rank)))
-    return BellmanError(*np.max(errors, axis=0).tolist())
+    low, high, zeta = np.max(errors, axis=0).tolist()
+    return BellmanError(min(low, high), high, zeta)  # rounding can cross them near zero
 
 
 def _guaranteed(rewards: Floats, moves: Floats, span: Floats, rank: int) -> tuple[float, float]:
