@@ -1,5 +1,7 @@
 """Assumption 3.1 and the confidence ellipsoid of Müller and Pacchiano, with errata corrected."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 

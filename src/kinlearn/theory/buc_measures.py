@@ -4,6 +4,8 @@
 (G, d, d), or the diagonals (G, d) for one-hot features.
 """
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

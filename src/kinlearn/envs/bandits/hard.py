@@ -4,6 +4,8 @@ Each has a `lower_bound`: the least expected regret that any learner can have, a
 random instance. Unlike the theorem's, it has no hidden constant.
 """
 
+from __future__ import annotations
+
 import math
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Synthetic families of linear bandits, and the ways in which real ones depart from them."""
 
+from __future__ import annotations
+
 import math
 from typing import Literal, get_args
 

@@ -1,5 +1,7 @@
 """A bandit problem made from a table that holds every task's reward for every action."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

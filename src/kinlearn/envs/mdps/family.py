@@ -1,5 +1,7 @@
 """A family of finite MDPs with a known truth: its episodes, and the exact regret of a policy."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -119,7 +121,7 @@ class MDPFamily:
         same = np.isclose(self.rewards, first, rtol=1e-12, atol=1e-12)
         return first if self._offered(same, True).all() else None
 
-    def mean_task(self) -> "MDPFamily":
+    def mean_task(self) -> MDPFamily:
         """A family of one task, with the mean transitions, expected rewards and start."""
         return MDPFamily(
             self.transitions.mean(axis=0, keepdims=True) if self._mean is None else self._mean,

@@ -1,5 +1,7 @@
 """One episode of any Gymnasium environment with discrete actions, played through `step`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, Protocol
 
