@@ -74,10 +74,9 @@ def interrupt_at_line(number, call):
     "call",
     [
         lambda bandit: bandit.observe([0, 1], [1.0, 2.0]),
-        lambda bandit: bandit.choose(["new", 5], ARMS),
         lambda bandit: bandit.learn(["new", 0], ARMS[:2], [1.0, 2.0]),
     ],
-    ids=["observe", "choose", "learn"],
+    ids=["observe", "learn"],
 )
 def test_ctrl_c_at_any_line_leaves_a_call_undone_or_done(call, tmp_path):
     def fresh():
@@ -97,6 +96,22 @@ def test_ctrl_c_at_any_line_leaves_a_call_undone_or_done(call, tmp_path):
         assert signal.getsignal(signal.SIGINT) is handler
     assert outcomes == sorted(outcomes)
     assert outcomes.count(1) > 20
+
+
+@pytest.mark.parametrize("tasks", [["new", 5], [4, 5]])
+def test_ctrl_c_at_any_line_of_choose_harms_no_belief_and_no_other_decision(tasks):
+    expected = trained(kl.Independent()).predict(["new", 4, 5], ARMS)
+    for line in range(1000):
+        bandit = trained(kl.Independent(), max_pending=3)
+        kept = bandit.choose([0, 1], ARMS).id[1]
+        bandit._pending._compact(2)  # so that the call must make room
+        if not interrupt_at_line(line, lambda: bandit.choose(tasks, ARMS)):  # noqa: B023
+            break
+        assert bandit._pending.open == len(bandit._pending.open_places())
+        bandit.observe(kept, 1.0)
+        bandit.choose(tasks, ARMS)
+        assert_allclose(bandit.predict(["new", 4, 5], ARMS), expected, atol=1e-12)
+    assert line > 100
 
 
 def test_a_second_ctrl_c_stops_a_call_that_hangs(monkeypatch):

@@ -118,10 +118,12 @@ class Bandit(OnlineLearner):
         if isinstance(features, UnitBall):
             return self._choose_in_ball(tasks, features, available)
         ids, single, offered, mask = arguments.request(tasks, features, available)
-        with self._changing():
-            offered = self._names.arranged(features, offered)
+        with self._lock:
+            if named := type(features) is not np.ndarray:
+                offered = self._names.arranged(features, offered)
             requests = Requests(self._admit_requests(ids, offered.shape[2]), offered, mask)
-            self._names.remember(features)
+            if named:
+                self._names.remember(features)
             chances = self._probabilities(self._model.belief, requests, self._rng)
             actions, propensities = draw(chances, self._rng.random(len(ids)))
             if self._log is not None:  # first, so that a failed write opens no decision
@@ -144,7 +146,7 @@ class Bandit(OnlineLearner):
         ids, single = task_ids(tasks)
         if not ids:
             return Decision(np.zeros((0, ball.dimension)), np.zeros(0), np.arange(0), exact=False)
-        with self._changing():
+        with self._lock:
             rows = self._admit_requests(ids, ball.dimension)
             vectors = self.exploration._in_ball(self._model.belief, rows, self._rng)
             decisions = self._pending.add(rows, vectors)
@@ -153,12 +155,24 @@ class Bandit(OnlineLearner):
         return Decision(vectors, np.full(len(ids), np.nan), decisions, exact=False)
 
     def _admit_requests(self, ids: list[TaskId], dimension: int) -> Ints:
+        """The rows of these tasks, ready to be scored.
+
+        Putting Ctrl-C off would add a tenth to a single request, so only new tasks do that.
+        """
         self._check_batch(len(ids))
-        self._memory.check(self._model, ids, dimension)
-        rows = self._model.admit(ids, dimension)
-        self._pending.widen(dimension)
-        with costs.progress("updating the beliefs of", self._model, len(rows) * dimension**3):
-            self._model.belief.prepare(rows)
+        model = self._model
+        rows = model.index.find_known(ids)
+        if rows is None or not dimension == model.dimension == self._pending.payload.shape[1]:
+            with self._changing():
+                self._memory.check(model, ids, dimension)
+                rows = model.admit(ids, dimension)
+                self._pending.widen(dimension)
+        try:
+            with costs.progress("updating the beliefs of", model, len(rows) * dimension**3):
+                model.belief.prepare(rows)
+        except BaseException:
+            model.belief.adopt(model.belief.prior)  # it may hold half-built posteriors
+            raise
         return rows
 
     def _probabilities(

@@ -42,6 +42,7 @@ class Pending:
         """Open a decision for each row, and return the ids. Any given ones must not be open.
 
         `payload` is (n, width). With `actions` it is (n or 1, K, width), and they pick from it.
+        What must change together changes in one statement, so Ctrl-C can come at any point.
         """
         if actions is None:
             payload, actions = payload[:, None], np.zeros_like(rows)
@@ -49,8 +50,8 @@ class Pending:
             raise ValueError("the pending decisions have another width")
         size = len(rows)
         if self.open + size > self.limit:
-            self._start = _expire(self.rows, self._start, self.open + size - self.limit)
-            self.open = self.limit - size
+            staying = self.limit - size
+            self._start, self.open = _expire(self.rows, self._start, self.open - staying), staying
         if self._stop + size > len(self.ids):
             self._compact(max(2 * self.open + size, _LEAST_ROOM))
         if ids is None:
@@ -59,18 +60,17 @@ class Pending:
         _append(
             self._table, self.ids, self.rows, self.payload, self._stop, ids, rows, payload, actions
         )
-        self._stop += size
-        self.open += size
+        self._stop, self.open = self._stop + size, self.open + size
         return ids
 
     def _compact(self, room: int) -> None:
-        if self.open or room != len(self.ids):
-            kept = self.open_places()
-            self.ids, self.rows = resized(self.ids[kept], room), resized(self.rows[kept], room)
-            self.payload = resized(self.payload[kept], room)
-        self._start, self._stop = 0, self.open
-        self._table = np.full(2 << room.bit_length(), _NOWHERE)
-        _enter(self._table, self.ids, 0, self._stop)
+        kept, table = self.open_places(), np.full(2 << room.bit_length(), _NOWHERE)
+        arrays: list[Any] = [self.ids, self.rows, self.payload]
+        if len(kept) or room != len(self.ids):
+            arrays = [resized(array[kept], room) for array in arrays]
+        _enter(table, arrays[0], 0, len(kept))
+        state = *arrays, table, 0, len(kept)
+        self.ids, self.rows, self.payload, self._table, self._start, self._stop = state
 
     def open_places(self) -> Ints:
         return self._start + np.flatnonzero(self.rows[self._start : self._stop] != _CLOSED)
@@ -81,7 +81,9 @@ class Pending:
         With `once`, an id that is given again is not found again.
         """
         places = np.empty_like(ids)  # a kernel is slow to return an array
-        return places, _find(self._table, self.ids, self.rows, self._start, ids, once, places)
+        return places, _find(
+            self._table, self.ids, self.rows, self._start, self._stop, ids, once, places
+        )
 
     def refusal(self, ids: Ints, row: int) -> InputError:
         """Why `find` did not find ids[row]."""
@@ -163,7 +165,14 @@ def _append(
 
 @kernel
 def _find(
-    table: Ints, ids: Ints, rows: Ints, start: int, wanted: Ints, once: bool, places: Ints
+    table: Ints,
+    ids: Ints,
+    rows: Ints,
+    start: int,
+    stop: int,
+    wanted: Ints,
+    once: bool,
+    places: Ints,
 ) -> int:
     found_rows, missing = np.empty_like(wanted), 0
     for i, decision in enumerate(wanted):
@@ -171,7 +180,7 @@ def _find(
         while table[slot] != _NOWHERE and ids[table[slot]] != decision:
             slot = (slot + 1) & (len(table) - 1)
         places[i] = place = table[slot]
-        if place < start or rows[place] == _CLOSED:
+        if not start <= place < stop or rows[place] == _CLOSED:
             places[i], missing = _NOWHERE, missing + 1
         elif once:  # it passes for closed until the search ends
             found_rows[i], rows[place] = rows[place], _CLOSED
