@@ -114,6 +114,25 @@ def test_ctrl_c_at_any_line_of_choose_harms_no_belief_and_no_other_decision(task
     assert line > 100
 
 
+@pytest.mark.parametrize("forgetting", [1, 0.5])
+def test_after_ctrl_c_at_any_line_a_retry_learns_a_single_reward_once(forgetting):
+    def waiting():
+        bandit = trained(kl.Independent(), forgetting=forgetting)
+        bandit.choose(0, ARMS)
+        return bandit
+
+    done = waiting()
+    done.observe(0, 5.0)
+    for line in range(1000):
+        bandit = waiting()
+        if not interrupt_at_line(line, lambda: bandit.observe(0, 5.0)):  # noqa: B023
+            break
+        bandit.observe(0, 5.0, skip_unknown=True)
+        assert_allclose(bandit.predict(0, ARMS), done.predict(0, ARMS))
+        assert bandit._pending.open == 0
+    assert line > 20
+
+
 def test_a_second_ctrl_c_stops_a_call_that_hangs(monkeypatch):
     monkeypatch.setattr(interrupts, "_PATIENCE", 0.0)
     bandit, presses = trained(), []

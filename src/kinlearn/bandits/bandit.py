@@ -187,6 +187,24 @@ class Bandit(OnlineLearner):
         self._model.update(rows, payload, rewards, self._keep)
         self._mark_origin()
 
+    def _settle(self, places: Ints, rewards: Floats) -> None:
+        """Putting Ctrl-C off would add a fifth to a single request. So a single reward is learned
+        unguarded, and after an interruption its task's count tells whether it was."""
+        if len(places) > 1 or self._keep < 1:
+            super()._settle(places, rewards)
+            return
+        model, pending, place = self._model, self._pending, places.item()
+        row = pending.rows.item(place)
+        count = model.belief.tallies.item(row, 0)
+        try:
+            self._learn_decided(np.array([row]), pending.payload[place : place + 1], rewards)
+            pending.close(places)
+        except BaseException:
+            model.belief.adopt(model.belief.prior)  # its posteriors may lag behind the data
+            if model.belief.tallies[row, 0] != count and pending.rows[place] == row:
+                pending.close(places)
+            raise
+
     def _mark_origin(self) -> None:
         """Not at birth, since copies of an empty model have no rows in common."""
         if not self._origins:

@@ -127,7 +127,7 @@ class OnlineLearner(Saveable):
         """
         decisions = self._decision_ids(ids)
         values = arguments.reward_vector(rewards, len(decisions))
-        with self._changing():
+        with self._lock:
             pending = self._pending
             places, missing = pending.find(decisions, once=True)
             if missing:
@@ -139,9 +139,14 @@ class OnlineLearner(Saveable):
                 return
             if self._log is not None:
                 self._log.rewarded(decisions, values)
-            self._learn_decided(pending.rows.take(places), pending.payload.take(places, 0), values)
-            pending.close(places)
+            self._settle(places, values)
         self._refit_if_due()
+
+    def _settle(self, places: Ints, rewards: Floats) -> None:
+        """Learn from the decisions at these places and close them: both, or neither."""
+        with self._changing():
+            self._learn_decided(self._pending.rows[places], self._pending.payload[places], rewards)
+            self._pending.close(places)
 
     def is_pending(self, ids: ArrayLike) -> Bools:
         """Whether `observe` would take each of these `ids`."""

@@ -97,8 +97,7 @@ class Pending:
 
     def close(self, places: Ints) -> None:
         """Drop the decisions at these places, which are open and distinct."""
-        self.rows.put(places, _CLOSED)
-        self.open -= len(places)
+        self.rows[places], self.open = _CLOSED, self.open - len(places)
 
     def renumber(self, new_rows: Ints) -> None:
         """Follow tasks to their new rows; -1 drops a task's decisions."""
