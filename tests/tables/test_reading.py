@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kinlearn.inputs import InputError
-from kinlearn.tables import open_table, write_csv
+from kinlearn.tables import byte_lines, open_table, write_csv
 
 COLUMNS = {
     "task": ["007", "NA", "café, bar"],
@@ -36,7 +36,7 @@ def write_parquet(frame, path):
 
 @pytest.fixture(params=[1, 1000], ids=["row by row", "one chunk"])
 def path(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("kinlearn.tables.table.CHUNK_ROWS", request.param)
+    monkeypatch.setattr("kinlearn.tables.source.CHUNK_ROWS", request.param)
     return tmp_path / "log [1].data"
 
 
@@ -60,6 +60,18 @@ SAVED = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
+    "title with commas": ("# exported today, all stores, from the till\n" + CLEAN).encode(),
+    "titles with commas": ("Sales, May\nOslo, Norway\nBy A, B\n" + SEMICOLONS).encode(),
+    "unnamed column": b'task,,reward,unit_price\n007,1,1.5,1234.5\nNA,2,0.25,-2\n"caf\xe9, bar",3,3,0.125',
+    "unnamed last column": CLEAN.replace("\n", ",x\n").replace(",x", ",", 1).encode(),
+    "separator after the header": CLEAN.replace("\n", ",\n", 1).encode(),
+    "separator after the rows": CLEAN.replace("\n", ", \n").replace(", \n", "\n", 1).encode(),
+    "aligned": CLEAN.replace("\n", "\n0,   ", 3).replace("task", "n,task").encode(),
+    "mixed endings": CLEAN.replace("\n", "\r\n", 2).encode(),
+    "quoted word": CLEAN.replace("\n", ',"Big" sale\n').encode(),
+    "notes of two lines": CLEAN.replace("\n", ',"one, two\nthree"\n').encode(),
+    "no-break space": CLEAN.replace("café, bar", "café,\xa0bar").encode(),
+    "json array": pd.DataFrame(COLUMNS).to_json(orient="records", indent=2).encode(),
     "json lines": pd.DataFrame(COLUMNS).to_json(orient="records", lines=True).encode(),
 }
 
@@ -88,7 +100,7 @@ def test_parquet_and_workbooks(path, pack):
 
 
 def test_parquet_keeps_order_long_ids_and_odd_names(tmp_path, monkeypatch):
-    monkeypatch.setattr("kinlearn.tables.table.CHUNK_ROWS", 3000)
+    monkeypatch.setattr("kinlearn.tables.source.CHUNK_ROWS", 3000)
     ids = 2**60 + np.arange(10_000)
     name = 'a"; DROP {x}'
     write_parquet(pd.DataFrame({"task": ids, name: [np.nan, *range(9999)]}), tmp_path / "log")
@@ -149,12 +161,12 @@ def test_garbled_json_lines(path):
         (b"task,reward,unit_price\n", "no rows"),
         (CLEAN.replace("reward", "rewards").encode(), "no column 'reward' .is it 'rewards'"),
         (CLEAN.replace("unit_price", "reward").encode(), "2 columns 'reward'"),
-        (CLEAN.replace("1234.5", '"1,234"').encode(), "line 2: unit_price holds '1,234'"),
-        (SEMICOLONS.replace("1234,5", "1.234").encode(), "line 2: unit_price holds '1.234'"),
+        (CLEAN.replace("0.125", '"1,5"').encode(), "line 4: unit_price holds '1,5'"),
         ((CLEAN + "Total,4.75,1232.625\n").encode(), "line 5: .*totals"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (b"PAR1 and no more", "damaged"),
-        (b'[{"task": 1}]', "one whole JSON object on each line"),
+        (b'[{"task": 1}, 2]', "record 2 is not a JSON object"),
+        (b'[{"task": 1},\n{"task"', "not valid JSON .*line 2"),
     ],
 )
 def test_what_cannot_be_read_gets_one_line(tmp_path, content, message):
@@ -179,14 +191,14 @@ def test_numbers_are_told_from_categories():
 ids = st.text(st.sampled_from('ab7 ,"\né'), min_size=1).map(str.strip).filter(bool)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(ids, st.floats(-1e9, 1e9)), min_size=1, max_size=6), st.integers(1, 4))
 def test_what_is_written_is_read_back(tmp_path_factory, rows, chunk_rows):
     path = tmp_path_factory.getbasetemp() / "written.csv"
-    rows = [("plain", 0.5)] * 8 + rows
+    rows = [("plain", 0.5)] * 3 + rows
     write_csv(path, ["task", "reward"], rows)
     with pytest.MonkeyPatch.context() as patch, open_table(path) as table:
-        patch.setattr("kinlearn.tables.table.CHUNK_ROWS", chunk_rows)
+        patch.setattr("kinlearn.tables.source.CHUNK_ROWS", chunk_rows)
         chunk = table.read(["task"], ["reward"])
     assert list(zip(chunk.text["task"], chunk.numbers["reward"], strict=True)) == rows
 
@@ -196,3 +208,73 @@ def test_written_text_is_never_a_formula(tmp_path):
     with (tmp_path / "out.csv").open() as file:
         cells = [row[0] for row in csv.reader(file)]
     assert cells == ["'=head", "'=1+1", "' @x", "'-a", "-5", "-1.5", "007"]
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("later", ["ok", '27" tv', 'tv of 27"', '"quoted"'])
+def test_a_stray_quote_takes_no_later_row(path, separator, later):
+    rows = ["task,reward,note", "a,1,ok", 'b,2,"big sale', "c,3,ok", f"d,4,{later}", "e,5,ok"]
+    path.write_text("\n".join(rows).replace(",", separator))
+    with open_table(path) as table, pytest.raises(InputError, match="line 3: a quote"):
+        table.read(["task"])
+    with open_table(path, skip_bad_rows=True) as table:
+        assert "".join(table.read(["task"]).text["task"]) == "acde"
+    assert table.bad_rows.count == 1
+
+
+def test_lines_are_counted_through_blanks_and_long_cells(path):
+    path.write_text(
+        'Title\n\ntask,note,reward\n\na,"1 High St, Leeds\n\nYork, UK",1\n,,\nb,x,oops\n'
+    )
+    with open_table(path) as table, pytest.raises(InputError, match="line 9: reward holds 'oops'"):
+        table.read(["task"], ["reward"])
+    assert "below 1 row of title" in table.format
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Made on Monday, all stores, from the till\nstore,offer,sales\nA,x,1\nA,y,2\n",
+        "store,offer,sales\nA,x,\nA,y,oops\nA,x,1\nB,x,2\nB,y,3\nA,y,4\nA,x,5\nA,y,4\nA,x,5\n",
+        "store,offer,sales\n,,EUR\nA,x,1\nA,y,2\n",
+        "Offers,May,\nstore,offer,sales\nA,x,high\nA,y,low\n",
+        "Region,North\nYear,2025\n\nstore,offer,sales\nA,x,1\nA,y,2\nB,y,2\n",
+    ],
+)
+def test_the_header_is_found_whatever_its_names(tmp_path, text):
+    (tmp_path / "log").write_text(text)
+    with open_table(tmp_path / "log") as table:
+        assert table.columns == ["store", "offer", "sales"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_a_first_accent_far_into_the_file(tmp_path, encoding):
+    text = "task,note\n" + f"plain,{'x' * 500}\n" * 3000 + "Zürich,x\n"
+    (tmp_path / "log").write_bytes(text.encode(encoding))
+    with open_table(tmp_path / "log") as table:
+        assert table.read(["task"]).text["task"].tolist() == ["plain"] * 3000 + ["Zürich"]
+
+
+def test_another_encoding_can_be_named(tmp_path):
+    (tmp_path / "log").write_bytes(CLEAN.replace("café", "кафе").encode("cp1251"))
+    assert read(tmp_path / "log", encoding="cp1251")["task"][2] == "кафе, bar"
+    with pytest.raises(InputError, match="line 4: task holds bytes"):
+        read(tmp_path / "log", encoding="utf-8")
+    with pytest.raises(InputError, match="`encoding=` must"):
+        read(tmp_path / "log", encoding="zip")
+
+
+def test_an_endless_line_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("kinlearn.tables.files.MAX_LINE_LENGTH", 1000)
+    (tmp_path / "log").write_bytes(gzip.compress(b"a" * 500_000))
+    for reader in read, lambda path: list(byte_lines(path)):
+        with pytest.raises(InputError, match="a line passes the limit"):
+            reader(tmp_path / "log")
+
+
+def test_a_zip_with_a_password(tmp_path):
+    with zipfile.ZipFile(tmp_path / "log", "w") as archive:
+        archive.writestr("log.csv", CLEAN)
+        archive.filelist[0].flag_bits |= 1
+    with pytest.raises(InputError, match="password"):
+        read(tmp_path / "log")

@@ -1,108 +1,98 @@
-"""Tell a table's compression and format from its first bytes, whatever the file is called."""
+"""Tell a table's format from its first bytes, whatever the file is called."""
 
-import bz2
-import gzip
-import lzma
 import os
+import re
 import shutil
 import tempfile
-import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from kinlearn.inputs import InputError
-from kinlearn.tables.columnar import Frame, Parquet, Sheet
+from kinlearn.tables.delimited import Delimited
+from kinlearn.tables.files import ZIP, Text, open_bytes, reading
+from kinlearn.tables.frames import Frame
+from kinlearn.tables.notation import Notation
+from kinlearn.tables.parquet import Parquet
+from kinlearn.tables.records import JsonArray, JsonLines
+from kinlearn.tables.sheets import Sheet
 from kinlearn.tables.source import HEADER_ROWS, Source
-from kinlearn.tables.table import Table, reading
-from kinlearn.tables.text import Delimited, JsonLines, Lines
+from kinlearn.tables.table import Table
 
-# A path, a data frame or a dict of columns.
+# A path, a data frame, a dict of columns or a list of records.
 TableLike: TypeAlias = Any
 
-_ZIP, _OLD_EXCEL, _PARQUET, _ZSTD = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x28\xb5\x2f\xfd"
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zX": lzma.open}
-_WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
+_OLD_EXCEL, _PARQUET = b"\xd0\xcf\x11\xe0", b"PAR1"
+_JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 
 
 @contextmanager
-def open_table(table: TableLike, *, skip_bad_rows: bool = False) -> Iterator[Table]:
-    """A file or data frame as a `Table`. `book.xlsx#Sales` names a sheet."""
+def open_table(
+    table: TableLike,
+    *,
+    skip_bad_rows: bool = False,
+    encoding: str | None = None,
+    thousands: str | None = None,
+    day_first: bool | None = None,
+) -> Iterator[Table]:
+    """A file or a table in memory as a `Table`.
+
+    Args:
+        table: The table. `book.xlsx#Sales` names a sheet.
+        skip_bad_rows: Count bad rows and go on, where the first would stop the reading.
+        encoding: That of a file of text, if it is not UTF-8, UTF-16 or Windows-1252.
+        thousands: "." or ",", to settle what 1.250 and 1,250 mean.
+        day_first: Whether 01/02/2024 is in February.
+    """
+    path = table_path(table)
+    name = os.fspath(table) if path else "the data frame"
     with ExitStack() as cleanup:
-        if isinstance(table, str | os.PathLike):
-            name = os.fspath(table)
-            with reading(name):
-                source = _file_source(name, cleanup)
-        elif isinstance(table, Mapping) or hasattr(table, "columns"):
-            name = "the data frame"
-            with reading(name):
-                source = Frame(table)
-        else:
-            raise InputError(
-                f"a table is a path, a data frame or a dict of columns, not {type(table).__name__}"
-            )
-        yield Table(name, source, skip_bad_rows)
+        with reading(name):
+            source = _file_source(name, path, encoding, cleanup) if path else Frame(table)
+        yield Table(name, source, Notation(source, thousands, day_first), skip_bad_rows)
 
 
-def _file_source(name: str, cleanup: ExitStack) -> Source:
-    path, sheet = Path(name), None
-    if "#" in path.name and not path.exists():
-        stem, sheet = name.rsplit("#", 1)
-        path = Path(stem)
+def table_path(table: TableLike) -> Path | None:
+    """The file or folder that holds a table, such as `book.xlsx` for `book.xlsx#Sales`."""
+    if not isinstance(table, str | os.PathLike):
+        return None
+    path = Path(table)
+    books = [path.parent / path.name[: mark.start()] for mark in re.finditer("#", path.name)]
+    return path if os.path.lexists(path) else next(filter(os.path.isfile, books), path)
+
+
+def _file_source(name: str, path: Path, encoding: str | None, cleanup: ExitStack) -> Source:
+    if path.is_dir():
+        # Writers keep their own notes beside the data, under names such as _SUCCESS.
+        inside = (file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file())
+        files = [path / file for file in inside if all(part[0] not in "._" for part in file.parts)]
+        if not files or any(_start(file) != _PARQUET for file in files):
+            raise InputError("it is a folder, and not one of Parquet files alone; name its files")
+        return Parquet(files)
     if not path.is_file():
         raise InputError("it is not a plain file" if path.exists() else "there is no such file")
-    open_bytes = byte_opener(path)
-    start = _first_bytes(open_bytes)
-    if start in (_ZIP, _OLD_EXCEL):
-        with open_bytes() as file:
-            return Sheet(file, sheet)
-    if start == _PARQUET:
-        if _first_bytes(lambda: path.open("rb")) != _PARQUET:  # DuckDB needs a plain file
+    with open_bytes(path) as file:
+        start = file.read(4)
+        file.seek(0)
+        if start in (ZIP, _OLD_EXCEL):
+            return Sheet(file, Path(name).name[len(path.name) + 1 :] or None)
+        if start == _PARQUET and _start(path) != _PARQUET:  # DuckDB needs a plain file
             path = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / "table"
-            with open_bytes() as packed, path.open("wb") as plain:
-                shutil.copyfileobj(packed, plain)
-        return Parquet(path)
-    if start == _ZSTD:
-        raise InputError("it is compressed with Zstandard; use gzip, bzip2, xz or zip")
-    lines = Lines(open_bytes)
-    initials = "".join(line.strip()[:1] for line in lines.head(HEADER_ROWS))
+            with path.open("wb") as plain:
+                shutil.copyfileobj(file, plain)
+    if start == _PARQUET:
+        return Parquet([path])
+    text = Text(path, encoding)
+    if _JSON_ARRAY.match(next(text.pieces())):
+        return JsonArray(text)
+    head = next(text.batches(HEADER_ROWS), [])
+    initials = "".join(line.strip()[:1] for line in head)
     if not initials:
         raise InputError("it is empty")
-    is_json = 2 * initials.count("{") > len(initials) or initials == "[" or initials[:2] == "[{"
-    return JsonLines(lines) if is_json else Delimited(lines)
+    return JsonLines(text) if 2 * initials.count("{") > len(initials) else Delimited(text, head)
 
 
-def byte_opener(path: Path) -> Callable[[], IO[bytes]]:
-    """A function that opens the file's content, decompressed."""
-
-    def plain() -> IO[bytes]:
-        return path.open("rb")
-
-    start = _first_bytes(plain)
-    for magic, decompress in _DECOMPRESSORS.items():
-        if start.startswith(magic):
-            return partial(decompress, path)
-    if start != _ZIP:
-        return plain
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/")]
-    if _WORKBOOK_MEMBERS & set(names):
-        return plain
-    if "manifest.json" in names:
-        raise InputError("it is a model, and a table is wanted here; name the log")
-    names = [name for name in names if not name.startswith("__MACOSX/")]
-    if len(names) != 1:
-        raise InputError(f"it is a zip of {len(names)} files, and must hold one table")
-    return partial(_open_member, path, names[0])
-
-
-def _open_member(path: Path, name: str) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        return archive.open(name)  # which keeps the file open until it is closed itself
-
-
-def _first_bytes(open_bytes: Callable[[], IO[bytes]]) -> bytes:
-    with open_bytes() as file:
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
         return file.read(4)

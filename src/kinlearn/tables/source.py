@@ -1,18 +1,27 @@
-"""What each format provides to the reader."""
+"""What each format provides to the reader, and where the header is in a grid of cells."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
 from kinlearn.inputs import Ints
-from kinlearn.tables.cells import Cells, as_text
+from kinlearn.tables.cells import Cells, as_text, decimal_marks, name_key
 
 # How far the reader looks for the header, and to tell columns of numbers from columns of text.
 HEADER_ROWS = 100
 SAMPLE_ROWS = 1000
+CHUNK_CELLS = 2**19
+CHUNK_ROWS = 2**16
+
+Item = TypeVar("Item")
+
+_USUAL_NAMES = {"task", "action", "reward"}
 
 
 @dataclass
@@ -24,7 +33,7 @@ class Block:
     faults: dict[int, str] = field(default_factory=dict)  # by place: rows that could not be split
 
     @classmethod
-    def from_rows(cls, rows: dict[int, Sequence[Any]], columns: Collection[int]) -> "Block":
+    def from_rows(cls, rows: Mapping[int, Sequence[Any]], columns: Collection[int]) -> "Block":
         cells = {
             column: np.fromiter((row[column] for row in rows.values()), object, len(rows))
             for column in columns
@@ -39,11 +48,26 @@ class Source(ABC):
     format: str
     unit = "row"
     typed = False  # whether people type into this format, and leave spaces and totals in it
-    decimal_comma = False
+    separator = ""
+    categories: Collection[int] = ()  # columns that the format itself marks as categories
+    late_names: Collection[str] = ()  # columns that turned up too late to be among `names`
 
     @abstractmethod
-    def blocks(self, text: set[int], numbers: set[int], size: int) -> Iterator[Block]:
-        """The columns at the given positions, about `size` rows at a time."""
+    def blocks(self, columns: Collection[int], size: int) -> Iterator[Block]:
+        """Every row, at most about `size` at a time."""
+
+    def describe(self) -> str:
+        """The format, with what reading has found out about it."""
+        return self.format
+
+    def scan(self, columns: Collection[int]) -> Iterator[Block]:
+        return self.blocks(columns, min(CHUNK_ROWS, CHUNK_CELLS // max(len(self.names), 1)))
+
+    @cached_property
+    def head(self) -> dict[int, Cells]:
+        """The first rows of every column."""
+        columns = range(len(self.names))
+        return next(self.blocks(columns, SAMPLE_ROWS), Block.from_rows({}, columns)).cells
 
 
 def filled(row: Sequence[object]) -> set[int]:
@@ -52,12 +76,45 @@ def filled(row: Sequence[object]) -> set[int]:
 
 
 def find_header(rows: Sequence[Sequence[object]]) -> int:
-    """The first row that names every column in common use, passing over titles and notes.
-
-    The first column may go unnamed, as the index of a data frame does.
-    """
+    """The row that names the columns, below any titles and notes."""
     used = {index: columns for index, row in enumerate(rows) if (columns := filled(row))}
-    wide = [columns for columns in used.values() if len(columns) > 1]
-    lower = wide[len(wide) // 2 :]
-    common = set.intersection(*lower) - {0} if lower else set()
-    return next((index for index, columns in used.items() if columns >= common), 0)
+    wide = [index for index, columns in used.items() if len(columns) > 1]
+    if not wide:
+        return min(used, default=0)
+
+    def numbers(index: int) -> set[int]:
+        return {column for column in used[index] if decimal_marks(rows[index][column])}
+
+    lower = wide[len(wide) // 2 :][-10:]
+    common = _in_most([used[index] for index in lower])
+    numeric = _in_most([numbers(index) for index in lower])
+    full = [index for index in wide if 2 * len((used[index] | {0}) & common) > len(common)] or wide
+    first_data = next((index for index in full if numeric and numeric <= numbers(index)), 0)
+    above_data = [index for index in full if index < first_data]
+
+    def merit(index: int) -> tuple[bool, int, int, int]:
+        names = {name_key(as_text(cell)) for cell in rows[index]}
+        named = (used[index] & common) - {0}  # a data frame's index has no name
+        # The last such row above the numbers; with no numbers to go by, the first.
+        order = (-len(numbers(index)), index) if above_data else (0, -index)
+        return len(_USUAL_NAMES & names) > 1, len(named), *order
+
+    return max(above_data or full, key=merit)
+
+
+def _in_most(rows: list[set[int]]) -> set[int]:
+    counts = Counter(column for row in rows for column in row)
+    return {column for column, count in counts.items() if 2 * count > len(rows)}
+
+
+def describe_title(rows: Sequence[Sequence[object]]) -> str:
+    """Words for the rows above the header, so that none is passed over in silence."""
+    count = sum(bool(filled(row)) for row in rows)
+    return f", below {count} row{'s' * (count > 1)} of title" * bool(count)
+
+
+def with_last(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
+    """Each item, and whether it is the last."""
+    for item, following in pairwise(chain(items, [None])):
+        assert item is not None
+        yield item, following is None

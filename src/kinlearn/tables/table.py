@@ -1,124 +1,81 @@
 """A table of any format, read in chunks of checked text and numbers."""
 
-import csv
 import difflib
-import lzma
-import zipfile
-import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
-from itertools import chain, pairwise
 
 import numpy as np
 
-from kinlearn.inputs import MAX_MAGNITUDE, Bools, Floats, InputError, Ints
-from kinlearn.tables import cells
-from kinlearn.tables.cells import Texts, name_key
-from kinlearn.tables.source import SAMPLE_ROWS, Block, Source
+from kinlearn.inputs import MAX_MAGNITUDE, Floats, InputError
+from kinlearn.tables.cells import (
+    Cells,
+    Texts,
+    as_texts,
+    hold_numbers,
+    is_missing,
+    name_key,
+    with_integers,
+)
+from kinlearn.tables.chunk import BadRows, Chunk
+from kinlearn.tables.doubts import about_text, listed
+from kinlearn.tables.files import reading
+from kinlearn.tables.notation import Notation
+from kinlearn.tables.source import SAMPLE_ROWS, Block, Source, with_last
 
 MAX_COLUMNS = 20_000
-CHUNK_CELLS = 2**21
-CHUNK_ROWS = 2**16
+# Of each column of text, so many different values are kept and looked over for slips.
+COMPARED_VALUES = 200_000
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
-_DAMAGE = (EOFError, UnicodeError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Turn a failure to read a file into one line that names it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"cannot read {name}: {error}") from None
-    except (OSError, *_DAMAGE) as error:
-        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
-        raise InputError(f"cannot read {name}: {cause}") from None
-
-
-def listed(names: Iterable[str], most: int = 12) -> str:
-    """Names for a message of one line."""
-    shown = [name if name.isprintable() and len(name) < 60 else ascii(name[:60]) for name in names]
-    return ", ".join(shown[:most]) + f" and {len(shown) - most:,} more" * (len(shown) > most)
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Rows of a table, by the column names that were asked for."""
-
-    text: dict[str, Texts]
-    numbers: dict[str, Floats]
-    places: Ints
-    origin: str
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def matrix(self, names: Sequence[str]) -> Floats:
-        """The named columns of numbers, as (rows, len(names))."""
-        columns = np.array([self.numbers[name] for name in names], dtype=np.float64)
-        return np.ascontiguousarray(columns.reshape(len(names), len(self)).T)
-
-    def where(self, row: int) -> str:
-        """Where the user will find a row, such as "log.csv, line 7"."""
-        return f"{self.origin} {self.places[row]}"
-
-    def take(self, rows: Bools | Ints | slice) -> "Chunk":
-        return replace(
-            self,
-            text={name: values[rows] for name, values in self.text.items()},
-            numbers={name: values[rows] for name, values in self.numbers.items()},
-            places=self.places[rows],
-        )
-
-
-class BadRowError(InputError):
-    """A fault in one row, which can be skipped on request."""
-
-
-@dataclass
-class BadRows:
-    """Stops at a bad row or, on request, counts it."""
-
-    skip: bool = False
-    count: int = 0
-    first: str = ""
-
-    def add(self, message: str, count: int = 1) -> None:
-        if not self.skip:
-            raise BadRowError(message)
-        self.count += count
-        self.first = self.first or message
-
-    def drop(self, chunk: Chunk, bad: Bools, cause: Callable[[int], str]) -> Chunk:
-        """`chunk` without its `bad` rows. `cause` says what is wrong with one."""
-        if not bad.any():
-            return chunk
-        row = int(bad.argmax())
-        self.add(f"{chunk.where(row)}: {cause(row)}", int(bad.sum()))
-        return chunk.take(~bad)
+_NOT_TEXT = re.compile(r"[\ud800-\udfff]|\\udc[89a-f][0-9a-f]")
 
 
 class Table:
-    """Names match whatever their letter case, and with spaces for underscores."""
+    """Names match whatever their letter case, and with spaces for underscores.
 
-    def __init__(self, name: str, source: Source, skip_bad_rows: bool) -> None:
+    `bad_rows` and `warnings` are those of the latest reading, and complete once it has ended.
+    """
+
+    def __init__(self, name: str, source: Source, notation: Notation, skip_bad_rows: bool) -> None:
         if len(source.names) > MAX_COLUMNS:
             raise InputError(f"{name} has more columns than the limit of {MAX_COLUMNS:,}")
         self.name = name
-        self.format = source.format
         self.columns = [column for column in source.names if column]
-        self.bad_rows = BadRows(skip_bad_rows)  # of the latest reading
+        self.bad_rows = BadRows(skip_bad_rows)
         self._source = source
+        self._notation = notation
+        self._values: dict[tuple[str, bool], set[str]] = {}  # by column, and whether a category
         self._positions: dict[str, list[int]] = {}
         for position, column in enumerate(source.names):
             self._positions.setdefault(name_key(column), []).append(position)
 
+    @property
+    def format(self) -> str:
+        return self._source.describe() + ", with decimal commas" * (
+            "," in self._notation.marks.values()
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        """Sentences on what was read as it stands, but may have been meant otherwise."""
+        doubts = [
+            f"{name} {doubt}"
+            for (name, is_category), values in self._values.items()
+            for doubt in about_text(values, is_category)
+        ]
+        for column, units in self._notation.currencies.items():
+            if len(units) > 1:
+                name = self._source.names[column]
+                doubts.append(f"{name} mixes {listed(sorted(units))}, and none is converted")
+        if late := listed(sorted(self._source.late_names)):
+            doubts.append(f"keys that the first {SAMPLE_ROWS:,} lines lack are not read: {late}")
+        return [f"In {self.name}, {doubt}." for doubt in doubts]
+
     def has(self, name: str) -> bool:
-        return name_key(name) in self._positions
+        return isinstance(name, str) and name_key(name) in self._positions
 
     def column(self, name: str, option: str | None = None) -> str:
         """The table's own spelling of `name`. The error for a missing one points to `option`."""
@@ -134,26 +91,50 @@ class Table:
         return list(dict.fromkeys(found))
 
     def sample(self, name: str) -> list[str]:
-        """A column's first cells, as text."""
-        return list(cells.as_texts(self._sample[self._position(name)], self._source.typed))
+        """A column's first cells as text or, if they are all missing, the first that are not."""
+        return list(as_texts(self._samples[self._position(name)], self._source.typed))
 
     def numeric(self, names: Iterable[str]) -> list[str]:
-        """Those of the columns that hold numbers, to judge by their first rows."""
-        return [name for name in names if cells.hold_numbers(self._sample[self._position(name)])]
+        """Those of the columns that hold numbers, to judge by their samples."""
+        positions = {name: self._position(name) for name in names}
+        return [
+            name
+            for name, position in positions.items()
+            if position not in self._source.categories and hold_numbers(self._samples[position])
+        ]
 
     def chunks(
-        self, text: Sequence[str] = (), numbers: Sequence[str] = (), blank_ok: Collection[str] = ()
+        self,
+        text: Sequence[str] = (),
+        numbers: Sequence[str] = (),
+        blank_ok: Collection[str] = (),
+        times: Sequence[str] = (),
+        integers_ok: Collection[str] = (),
     ) -> Iterator[Chunk]:
-        """Every row, a bounded number at a time. Only `blank_ok` columns may give "" or NaN."""
-        text_at = {name: self._position(name) for name in text}
-        numbers_at = {name: self._position(name) for name in numbers}
+        """Every row, a bounded number at a time.
+
+        Args:
+            text: The columns to read as text.
+            numbers: The columns to read as numbers.
+            blank_ok: Those that may have missing values, which are "" or NaN.
+            times: Columns of dates, times or numbers, to put among the numbers as seconds.
+            integers_ok: Columns of `text` in which a cell that is stored as an integer stays one.
+        """
+        position = {name: self._position(name) for name in (*text, *numbers, *times)}
         self.bad_rows = BadRows(self.bad_rows.skip)
-        size = min(CHUNK_ROWS, CHUNK_CELLS // len(self._source.names))
-        blocks = self._blocks(set(text_at.values()), set(numbers_at.values()), size)
-        rows = 0
-        for block, following in pairwise(chain(blocks, [None])):
-            assert block is not None
-            chunk = self._checked(block, text_at, numbers_at, blank_ok, last=following is None)
+        self._values = defaultdict(set)
+        origin, rows = f"{self.name}, {self._source.unit}", 0
+        for block, is_last in with_last(self._blocks(set(position.values()))):
+            chunk = Chunk({}, {}, block.places, origin)
+            for name in text:
+                values = self._text(block, name, name in blank_ok, is_last)
+                cells = block.cells[position[name]]
+                chunk.text[name] = with_integers(values, cells) if name in integers_ok else values
+            for name in (*numbers, *times):
+                chunk.numbers[name] = self._numbers(block, name, name in blank_ok, name in times)
+            if faults := block.faults:
+                self.bad_rows.add(f"{origin} {min(faults)}: {faults[min(faults)]}", len(faults))
+                chunk = chunk.take(~np.isin(block.places, list(faults)))
             rows += len(chunk)
             if len(chunk):
                 yield chunk
@@ -162,18 +143,25 @@ class Table:
             raise InputError(f"{self.name} has {cause}")
 
     def read(
-        self, text: Sequence[str] = (), numbers: Sequence[str] = (), blank_ok: Collection[str] = ()
+        self,
+        text: Sequence[str] = (),
+        numbers: Sequence[str] = (),
+        blank_ok: Collection[str] = (),
+        times: Sequence[str] = (),
+        integers_ok: Collection[str] = (),
     ) -> Chunk:
-        """Every row at once."""
-        parts = list(self.chunks(text, numbers, blank_ok))
+        """Every row at once. The arguments are those of `chunks`."""
+        parts = list(self.chunks(text, numbers, blank_ok, times, integers_ok))
         return Chunk(
             {name: np.concatenate([part.text[name] for part in parts]) for name in text},
-            {name: np.concatenate([part.numbers[name] for part in parts]) for name in numbers},
+            {name: np.concatenate([p.numbers[name] for p in parts]) for name in parts[0].numbers},
             np.concatenate([part.places for part in parts]),
             parts[0].origin,
         )
 
     def _position(self, name: str, option: str | None = None) -> int:
+        if not isinstance(name, str):
+            raise InputError(f"`{option or 'column'}=` takes one name, not {name!r}")
         positions = self._positions.get(name_key(name), [])
         exact = [position for position in positions if self._source.names[position] == name]
         if len(exact or positions) == 1:
@@ -188,62 +176,67 @@ class Table:
             + (f". Name the right one with `{option}=`" if option else "")
         )
 
-    def _blocks(self, text: set[int], numbers: set[int], size: int) -> Iterator[Block]:
+    def _blocks(self, columns: Collection[int]) -> Iterator[Block]:
         with reading(self.name):
-            yield from self._source.blocks(text, numbers, size)
+            yield from self._source.scan(columns)
 
     @cached_property
-    def _sample(self) -> dict[int, cells.Cells]:
-        columns = set(range(len(self._source.names)))
-        blocks = self._blocks(columns, set(), SAMPLE_ROWS)
-        return next(blocks, Block.from_rows({}, columns)).cells
+    def _samples(self) -> dict[int, Cells]:
+        with reading(self.name):
+            samples = dict(self._source.head)
+        empty = {n for n, cells in samples.items() if all(map(is_missing, cells))}
+        empty -= set(self._positions.get("", []))
+        for block in self._blocks(list(empty)) if empty else ():
+            for column in list(empty):
+                texts = as_texts(block.cells[column])
+                if present := {text for text in set(texts) if not is_missing(text)}:
+                    samples[column] = np.array(
+                        [t for t in texts if t in present][:SAMPLE_ROWS], "O"
+                    )
+                    empty.remove(column)
+            if not empty:
+                break
+        return samples
 
-    def _checked(
-        self,
-        block: Block,
-        text_at: dict[str, int],
-        numbers_at: dict[str, int],
-        blank_ok: Collection[str],
-        last: bool,
-    ) -> Chunk:
-        source, faults = self._source, block.faults
-        text, numbers = {}, {}
-        for name, position in text_at.items():
-            values = text[name] = cells.as_texts(block.cells[position], source.typed)
-            for value in set(values):
-                if cause := _text_fault(value, name in blank_ok):
-                    for place in block.places[values == value].tolist():
-                        faults.setdefault(place, f"{name} {cause}")
-            if last and source.typed and _ends_in_total(values):
-                faults[int(block.places[-1])] = "it looks like a row of totals; delete it"
-        for name, position in numbers_at.items():
-            raw = block.cells[position]
-            numbers[name] = cells.as_numbers(raw, source.decimal_comma)
-            for row in np.flatnonzero(~(np.abs(numbers[name]) <= MAX_MAGNITUDE)):
-                if not (name in blank_ok and cells.is_missing(raw[row])):
-                    cause = _number_fault(cells.as_text(raw[row]), source.decimal_comma)
-                    faults.setdefault(int(block.places[row]), f"{name} {cause}")
-        chunk = Chunk(text, numbers, block.places, f"{self.name}, {source.unit}")
-        if not faults:
-            return chunk
-        self.bad_rows.add(f"{chunk.origin} {min(faults)}: {faults[min(faults)]}", len(faults))
-        return chunk.take(~np.isin(block.places, list(faults)))
+    def _text(self, block: Block, name: str, blank_ok: bool, is_last: bool) -> Texts:
+        values = as_texts(block.cells[self._position(name)], self._source.typed)
+        distinct = set(values)
+        causes = {} if blank_ok or "" not in distinct else {"": "is empty"}
+        if _NOT_TEXT.search("".join(distinct)):
+            cause = "holds bytes that are not text; save the file as UTF-8, or give `encoding=`"
+            causes |= dict.fromkeys(filter(_NOT_TEXT.search, distinct), cause)
+        for place, value in zip(block.places.tolist(), values, strict=True) if causes else ():
+            if value in causes:
+                block.faults.setdefault(place, f"{name} {causes[value]}")
+        seen = self._values[name, blank_ok]
+        if is_last and self._source.typed and _ends_in_total(values, seen):
+            block.faults[int(block.places[-1])] = "it looks like a row of totals; delete it"
+            distinct.remove(values[-1])
+        if len(seen) < COMPARED_VALUES:
+            seen |= distinct - causes.keys()
+        return values
+
+    def _numbers(self, block: Block, name: str, blank_ok: bool, is_time: bool) -> Floats:
+        column, notation = self._position(name), self._notation
+        cells = block.cells[column]
+        with reading(self.name):
+            values = (notation.seconds if is_time else notation.numbers)(block, column)
+        bad = np.flatnonzero(~(np.abs(values) <= MAX_MAGNITUDE))
+        if blank_ok and cells.dtype != object:
+            bad = bad[~np.isnan(values[bad])]
+        example = "-1234,5" if notation.marks.get(column) == "," else "-1234.5"
+        form = "a date like 2025-03-01 14:30" if is_time else f"a finite number like {example}"
+        for place, text in zip(block.places[bad].tolist(), as_texts(cells[bad]), strict=True):
+            if not (blank_ok and is_missing(text)):
+                cause = f"holds {text[:40]!r}, which must be {form}"
+                block.faults.setdefault(
+                    place, f"{name} {cause if text.strip() else 'has no value'}"
+                )
+        return values
 
 
-def _text_fault(value: str, blank_ok: bool) -> str | None:
-    if not value:
-        return None if blank_ok else "is empty"
-    if not value.isascii() and any("\ud800" <= letter <= "\udfff" for letter in value):
-        return "holds bytes that are not text; save the file as UTF-8"
-    return None
-
-
-def _number_fault(value: str, decimal_comma: bool) -> str:
-    if not value.strip():
-        return "has no value"
-    example = "-1234,5" if decimal_comma else "-1234.5"
-    return f"holds {value[:40]!r}, which must be a finite number written like {example}"
-
-
-def _ends_in_total(values: Texts) -> bool:
-    return len(values) > 1 and values[-1].lower() in _TOTALS and values[-1] not in values[:-1]
+def _ends_in_total(values: Texts, earlier: set[str]) -> bool:
+    if not len(values) or values[-1].lower() not in _TOTALS:
+        return False
+    others = earlier | set(values[:-1])
+    return bool(others) and values[-1] not in others

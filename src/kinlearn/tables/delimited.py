@@ -1,0 +1,124 @@
+"""CSV and its relatives, with every line either in a row or reported.
+
+The standard library splits the rows. DuckDB's reader numbers no good row and drops those after an
+open quote without a word, and making up for that costs more than its speed gains.
+"""
+
+import csv
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from kinlearn.tables.cells import decimal_marks, tidy
+from kinlearn.tables.files import Text
+from kinlearn.tables.source import Block, Source, describe_title, filled, find_header, with_last
+
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_OPEN_QUOTE = "a quote is not closed where its cell ends, or a cell is far too long"
+
+
+class Delimited(Source):
+    unit = "line"
+    typed = True
+
+    def __init__(self, text: Text, head: list[str]) -> None:
+        self._text = text
+        self.separator = max(_SEPARATORS, key=lambda mark: _evenness(head, mark))
+        rows = [_split(line, self.separator) for line in head]
+        top = find_header(rows)
+        reader = _reader(head, top, self.separator)
+        names = [tidy(name) for name in next(reader, [])]
+        self._header_lines = top + reader.line_num
+        # Separators after the last name make columns only if the rows put something there.
+        self._named = max(filled(names), default=0) + 1
+        used = [len(row) for row in rows[top + 1 :] if filled(row[self._named :])]
+        self.names = names[: max([self._named, *used])] or [""]
+        self.format = f"text separated by {_SEPARATORS[self.separator]}{describe_title(rows[:top])}"
+
+    def describe(self) -> str:
+        encoding = (self._text.encoding or "utf-8").lower()
+        return self.format + f", in {encoding}" * (not encoding.startswith("utf-8"))
+
+    def blocks(self, columns: Collection[int], size: int) -> Iterator[Block]:
+        lines: list[str] = []  # from line `first` on, those that are in no block yet
+        first, skip = self._header_lines + 1, self._header_lines
+        for batch, is_last in with_last(self._text.batches(size)):
+            lines, skip = lines + batch[skip:], max(skip - len(batch), 0)
+            cells: list[str] = []
+            places, faults, done = [], {}, 0
+            for start, done, row in self._rows(lines, is_last):  # noqa: B007
+                if row is None:
+                    faults[first + start] = _OPEN_QUOTE
+                elif not (row and (row[0].strip() or "".join(row).strip())):
+                    continue
+                elif len(row) == len(self.names) or self._fit(row):
+                    cells += row
+                    places.append(first + start)
+                else:
+                    header = f"the header has {len(self.names)}"
+                    faults[first + start] = f"it has {len(row)} cells and {header}"
+            lines, first = lines[done:], first + done
+            if places or faults:
+                grid = np.fromiter(cells, object, len(cells)).reshape(-1, len(self.names))
+                yield Block(np.array(places, np.int64), {n: grid[:, n] for n in columns}, faults)
+
+    def _rows(self, lines: list[str], is_last: bool) -> Iterator[tuple[int, int, list[str] | None]]:
+        """Where each row starts and ends, and its cells, or None for a quote that is left open.
+
+        A stray quote loses only its own line. A row that the next batch may finish is held back.
+        """
+        start = 0
+        while start < len(lines):
+            reader, offset = _reader(lines, start, self.separator, strict=True), start
+            try:
+                for row in reader:
+                    end = offset + reader.line_num
+                    if end > start + 1 and self._are_rows(lines[start:end]):
+                        yield start, start + 1, None
+                        break
+                    yield start, end, row
+                    start = end
+            except csv.Error:
+                if not is_last and offset + reader.line_num == len(lines):
+                    return
+                row = _split(lines[start], self.separator)  # which allows "Big" sale
+                yield start, start + 1, row if row and not row[-1].endswith("\n") else None
+            start += 1
+
+    def _fit(self, row: list[str]) -> bool:
+        """Give `row` the header's width, if it differs only in what has no name or no content."""
+        width = len(self.names)
+        if fits := len(row) >= self._named and not filled(row[width:]):
+            row[:] = (row + [""] * width)[:width]
+        return fits
+
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether the lines of one row would each be a row, were it not for two stray quotes."""
+        rows = [line.split(self.separator) for line in lines if line.strip()]
+        return all(len(row) >= self._named for row in rows) and any(
+            all(map(decimal_marks, column)) for column in zip(*rows, strict=False)
+        )
+
+
+def _reader(lines: list[str], start: int, separator: str, strict: bool = False) -> Any:
+    rest = (lines[index] + "\n" for index in range(start, len(lines)))
+    return csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return list(next(_reader([line], 0, separator)))
+    except csv.Error:
+        return []
+
+
+def _evenness(lines: list[str], separator: str) -> tuple[int, int, bool]:
+    """How well `separator` splits lines into one same number of cells. Commas are the default."""
+    widths = [len(_split(line, separator)) for line in lines if line.strip()]
+    below_titles = Counter(width for width in widths[len(widths) // 2 :] if width > 1)
+    most = max(below_titles.values(), default=0)
+    run = max((len(list(same)) for width, same in groupby(widths) if width > 1), default=0)
+    return most, run, most == 0 and separator == ","
