@@ -25,7 +25,7 @@ def shards(frame):
 
 
 def test_a_fit_is_a_plain_bandit_over_the_logs_columns(numeric_log, monkeypatch):
-    monkeypatch.setattr("kinlearn.tables.table.CHUNK_ROWS", 64)
+    monkeypatch.setattr("kinlearn.tables.source.CHUNK_ROWS", 64)
     direct = kl.Bandit(seed=0, auto_refit=False)
     direct.learn(numeric_log.task, numeric_log.filter(like="f_"), numeric_log.reward)
     direct.refit()
@@ -69,7 +69,7 @@ def test_shards_on_a_cluster_find_each_others_levels(named_log):
 
 
 def test_memory_does_not_grow_with_rows(numeric_log, monkeypatch):
-    monkeypatch.setattr("kinlearn.tables.table.CHUNK_ROWS", 500)
+    monkeypatch.setattr("kinlearn.tables.source.CHUNK_ROWS", 500)
     fit(numeric_log)
     peaks = []
     for copies in (20, 120):

@@ -124,7 +124,7 @@ def evaluate(
     from kinlearn import offline
     from kinlearn.inputs import InputError
     from kinlearn.report import evaluation as report
-    from kinlearn.tables.table import listed
+    from kinlearn.tables import listed
 
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; give --out a folder")

@@ -10,8 +10,7 @@ import numpy as np
 
 from kinlearn.features.columns import Column, Values, positions, to_read, values_in
 from kinlearn.inputs import MAX_CANDIDATES, InputError, Ints
-from kinlearn.tables import Table
-from kinlearn.tables.cells import Texts
+from kinlearn.tables import Table, Texts
 
 
 @dataclass(frozen=True)

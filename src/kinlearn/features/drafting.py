@@ -9,9 +9,7 @@ from kinlearn.features.catalogue import Catalogue
 from kinlearn.features.columns import Column
 from kinlearn.features.recipe import Recipe
 from kinlearn.inputs import MAX_FEATURES, InputError
-from kinlearn.tables import Table
-from kinlearn.tables.cells import name_key
-from kinlearn.tables.table import listed
+from kinlearn.tables import Table, listed, name_key
 
 # Limits on the columns that are taken without being asked for.
 MAX_GUESSED_LEVELS = 60

@@ -9,9 +9,7 @@ import numpy as np
 from kinlearn.features.catalogue import Catalogue
 from kinlearn.features.columns import Column, Values, to_read
 from kinlearn.inputs import Bools, Floats, InputError, Ints, check_size
-from kinlearn.tables import Chunk, Table
-from kinlearn.tables.cells import Texts
-from kinlearn.tables.table import BadRows, listed
+from kinlearn.tables import BadRows, Chunk, Table, Texts, listed
 
 METADATA_KEY = "encoder"
 VERSION = 1

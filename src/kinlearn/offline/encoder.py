@@ -8,8 +8,7 @@ from kinlearn.bandits import Bandit
 from kinlearn.features.columns import Values, values_in
 from kinlearn.features.recipe import NamedCandidates, Recipe
 from kinlearn.inputs import Floats, InputError
-from kinlearn.tables import TableLike, open_table
-from kinlearn.tables.table import listed
+from kinlearn.tables import TableLike, listed, open_table
 
 
 class Encoder:

@@ -10,9 +10,7 @@ from kinlearn.features.columns import Column, Values
 from kinlearn.features.recipe import Recipe, batches
 from kinlearn.inputs import InputError, TaskIndex, task_ids, whole
 from kinlearn.offline.encoder import read_requests
-from kinlearn.tables import Table, TableLike, open_table
-from kinlearn.tables.cells import as_text, name_key
-from kinlearn.tables.table import listed
+from kinlearn.tables import Table, TableLike, as_text, listed, name_key, open_table
 
 
 class Recommendation(NamedTuple):

@@ -11,8 +11,7 @@ import numpy as np
 from kinlearn.envs.bandits.table import TableBandits
 from kinlearn.features.drafting import Choices, draft_recipe
 from kinlearn.inputs import Floats, InputError, TaskIndex, check_size, whole
-from kinlearn.tables import TableLike, open_table
-from kinlearn.tables.table import listed
+from kinlearn.tables import TableLike, listed, open_table
 
 __all__ = ["oboe"]
 

@@ -14,9 +14,7 @@ from kinlearn.inputs import MAX_MAGNITUDE, Floats, InputError, finite, number, t
 from kinlearn.offline.logs.log import Log
 from kinlearn.offline.logs.rows import MIN_PROPENSITY, Menu, Rows, Tally
 from kinlearn.storage.atomic import FilePath
-from kinlearn.tables.opening import byte_opener
-from kinlearn.tables.table import BadRows, listed, reading
-from kinlearn.tables.text import parse_record
+from kinlearn.tables import BadRows, listed, open_bytes, parse_record, reading
 
 _BATCH_ROWS = 2**16
 
@@ -31,7 +29,7 @@ class _Decision(NamedTuple):
 def is_decision_log(source: object) -> bool:
     if not isinstance(source, str | os.PathLike) or not Path(source).is_file():
         return False
-    with reading(str(source)), byte_opener(Path(source))() as file:
+    with reading(str(source)), open_bytes(Path(source)) as file:
         return (parse_record(file.readline(1000)) or {}).get("format") == FORMAT
 
 
@@ -139,7 +137,7 @@ def _events(path: FilePath, tally: Tally) -> Iterator[tuple[str, dict[str, Any]]
 
 
 def _lines(path: FilePath) -> Iterator[bytes]:
-    with reading(str(path)), byte_opener(Path(path))() as file:
+    with reading(str(path)), open_bytes(Path(path)) as file:
         yield from file
 
 

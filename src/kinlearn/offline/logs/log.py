@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from kinlearn.inputs import InputError
-from kinlearn.tables import TableLike
-from kinlearn.tables.cells import as_text
+from kinlearn.tables import TableLike, as_text
 
 Names: TypeAlias = str | Iterable[str]
 

@@ -15,9 +15,7 @@ from kinlearn.inputs import MAX_FEATURES, Floats, InputError
 from kinlearn.offline.logs.decisions import DecisionReader, is_decision_log
 from kinlearn.offline.logs.log import Log
 from kinlearn.offline.logs.rows import MIN_PROPENSITY, Menu, Rows, Tally
-from kinlearn.tables import Chunk, TableLike, open_table
-from kinlearn.tables.cells import name_key
-from kinlearn.tables.table import BadRows
+from kinlearn.tables import BadRows, Chunk, TableLike, name_key, open_table
 
 # Like `map`, over the log's shards, perhaps on other machines.
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]

@@ -9,8 +9,7 @@ import numpy as np
 from kinlearn.features.columns import Values
 from kinlearn.features.recipe import counted
 from kinlearn.inputs import Bools, Floats, Ints
-from kinlearn.tables.cells import Texts
-from kinlearn.tables.table import BadRows
+from kinlearn.tables import BadRows, Texts
 
 # Anything smaller is a zero that rounding has hidden, and its weight would overflow.
 MIN_PROPENSITY = 1e-30
