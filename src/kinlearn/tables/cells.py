@@ -29,7 +29,8 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<bracket>\()?(?P<sign>[-+]?)(?:(?:{CURRENCY.pattern}) ?(?P<inner_sign>-?))?"
         rf"(?=[{decimal}]?\d)(?P<whole>{grouped}{indian}|\d*)(?:[{decimal}](?P<fraction>\d*))?"
-        rf"(?:e(?P<power>[-+]?\d{{1,4}}))? ?(?:(?P<percent>%)|{CURRENCY.pattern})?(?(bracket)\))"
+        rf"(?:e(?P<power>[-+]?\d{{1,4}}))? ?(?:(?P<percent>%)|{CURRENCY.pattern})?"
+        r"(?(bracket)\)|(?P<late_sign>-)?)"
     )
 
 
@@ -103,7 +104,9 @@ def as_number(cell: Any, decimal: str = ".") -> float:
     whole = parts["whole"] if parts["whole"].isdecimal() else re.sub(r"\D", "", parts["whole"])
     power = int(parts["power"] or 0) - 2 * bool(parts["percent"])
     size = float(f"{whole}.{parts['fraction'] or ''}e{power}")
-    return -size if parts["bracket"] or "-" in (parts["sign"], parts["inner_sign"]) else size
+    return (
+        -size if parts["bracket"] or "-" in parts.group("sign", "inner_sign", "late_sign") else size
+    )
 
 
 def decimal_marks(cell: object) -> str:

@@ -26,6 +26,7 @@ class Delimited(Source):
 
     def __init__(self, text: Text, head: list[str]) -> None:
         self._text = text
+        self._long_row = 0  # the first that was seen to take several lines
         self.separator = max(_SEPARATORS, key=lambda mark: _evenness(head, mark))
         rows = [_split(line, self.separator) for line in head]
         top = find_header(rows)
@@ -40,7 +41,12 @@ class Delimited(Source):
 
     def describe(self) -> str:
         encoding = (self._text.encoding or "utf-8").lower()
-        return self.format + f", in {encoding}" * (not encoding.startswith("utf-8"))
+        return (
+            self.format
+            + f", in {encoding}" * (not encoding.startswith("utf-8"))
+            + f", with quoted cells of several lines from line {self._long_row}"
+            * bool(self._long_row)
+        )
 
     def blocks(self, columns: Collection[int], size: int) -> Iterator[Block]:
         lines: list[str] = []  # from line `first` on, those that are in no block yet
@@ -49,7 +55,7 @@ class Delimited(Source):
             lines, skip = lines + batch[skip:], max(skip - len(batch), 0)
             cells: list[str] = []
             places, faults, done = [], {}, 0
-            for start, done, row in self._rows(lines, is_last):  # noqa: B007
+            for start, done, row in self._rows(lines, is_last):
                 if row is None:
                     faults[first + start] = _OPEN_QUOTE
                 elif not (row and (row[0].strip() or "".join(row).strip())):
@@ -57,6 +63,8 @@ class Delimited(Source):
                 elif len(row) == len(self.names) or self._fit(row):
                     cells += row
                     places.append(first + start)
+                    if done > start + 1 and not self._long_row:
+                        self._long_row = first + start
                 else:
                     header = f"the header has {len(self.names)}"
                     faults[first + start] = f"it has {len(row)} cells and {header}"
@@ -97,10 +105,14 @@ class Delimited(Source):
 
     def _are_rows(self, lines: list[str]) -> bool:
         """Whether the lines of one row would each be a row, were it not for two stray quotes."""
-        rows = [line.split(self.separator) for line in lines if line.strip()]
-        return all(len(row) >= self._named for row in rows) and any(
-            all(map(decimal_marks, column)) for column in zip(*rows, strict=False)
-        )
+        width = len(self.names)
+        first, *middle, last = (line.split(self.separator) for line in lines)
+        middle = [row for row in middle if filled(row)]
+        # Only the first and last lines may have separators of their own beside the quote.
+        rows = [first[:width], *middle, last[:width]]
+        full = [row for row in rows if self._named <= len(row) <= width]
+        numbers = Counter(n for row in full for n, cell in enumerate(row) if decimal_marks(cell))
+        return 2 * max(numbers.values(), default=0) > len(rows)
 
 
 def _reader(lines: list[str], start: int, separator: str, strict: bool = False) -> Any:
