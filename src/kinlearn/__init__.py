@@ -7,6 +7,7 @@ from kinlearn.inputs import InputError
 
 if TYPE_CHECKING:
     from kinlearn.bandits import MTLROFUL, OFUL, Bandit, Decision, DecisionLog, LinTS, LinUCB
+    from kinlearn.decider import Decider
     from kinlearn.exploration import UCB, Greedy, InverseGap, JointOptimism, Thompson, UnitBall
     from kinlearn.loading import load
     from kinlearn.rl import ELEANOR, LSVI, LSVIUCB, MTLRLSVI, RLSVI, BUCMatrixRL, UCMatrixRL
@@ -25,6 +26,7 @@ __all__ = [
     "UCB",
     "BUCMatrixRL",
     "Bandit",
+    "Decider",
     "Decision",
     "DecisionLog",
     "Greedy",
@@ -52,7 +54,7 @@ if not TYPE_CHECKING:
         if name in _SUBPACKAGES:
             return import_module(f"kinlearn.{name}")
         if name in __all__:
-            for home in ("sharing", "exploration", "bandits", "rl", "loading"):
+            for home in ("sharing", "exploration", "bandits", "decider", "rl", "loading"):
                 if name in (module := import_module(f"kinlearn.{home}")).__all__:
                     globals()[name] = getattr(module, name)
                     return globals()[name]

@@ -17,7 +17,7 @@ from kinlearn.storage.saveable import Saveable
 __all__ = ["load"]
 
 # The packages whose `__all__` holds the learners that a file can name.
-_HOMES = ("bandits", "rl")
+_HOMES = ("bandits", "decider", "rl")
 
 
 def load(

@@ -1,0 +1,5 @@
+"""The learner for actions that have names."""
+
+from kinlearn.decider.decider import Decider
+
+__all__ = ["Decider"]

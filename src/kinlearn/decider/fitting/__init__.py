@@ -1,0 +1,1 @@
+"""The refit: variational Bayes over all the rows that a decider holds."""

@@ -1,0 +1,1 @@
+"""What a decider holds: its rows, its posterior, and the kernels that read and update it."""

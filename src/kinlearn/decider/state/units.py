@@ -1,0 +1,109 @@
+"""The scale on which rewards are modelled, and which rewards are too wild to be believed."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba.extending import register_jitable
+from scipy.special import expit
+
+from kinlearn.decider import settings
+from kinlearn.decider.state.rows import ACTION, HIGH, LOW, REWARD, TASK, VARIANCE, places
+from kinlearn.inputs import Bools, Floats
+from kinlearn.kernels.sums import sum_by
+
+_FEWEST_REPEATS = 10  # rows beyond each task's first, before their spread sets the scale
+_SAME_SCALE = 1.5  # an earlier fit in units this close is worth continuing from
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def flattening(variance: Floats) -> Floats:
+    """k such that the mean of sigmoid(N(m, variance)) is close to sigmoid(k m)."""
+    return 1 / np.sqrt(1 + np.pi / 8 * variance)
+
+
+class Units(NamedTuple):
+    """A score is the logit less `centre` if rewards are `binary`, and otherwise the reward less
+    `centre`, over `scale`. The names of the fields are stored."""
+
+    binary: bool
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def of(cls, rows: Floats, weights: Floats, binary: bool) -> Self:
+        rewards, total = rows[:, REWARD], weights.sum()
+        if binary:
+            return cls(True, math.log((weights @ rewards + 0.5) / (weights @ (1 - rewards) + 0.5)))
+        centre = rewards[0] + weights @ (rewards - rewards[0]) / total
+        tasks, gaps = places(rows, TASK), rewards - centre
+        sizes = sum_by(tasks, weights)
+        levels = sum_by(tasks, weights * gaps) / np.maximum(sizes, 1e-300)
+        within = weights @ (rows[:, VARIANCE] + (gaps - levels[tasks]) ** 2)
+        overall = weights @ (rows[:, VARIANCE] + gaps**2) / total
+        repeats = np.maximum(sizes - 1, 0).sum()
+        known = repeats >= _FEWEST_REPEATS and within > 1e-12 * overall * total
+        scale = math.sqrt(within / repeats if known else overall)
+        return cls(False, float(centre), scale or abs(float(centre)) or 1.0)
+
+    def close_to(self, other: "Units") -> bool:
+        return (
+            self.binary == other.binary
+            and abs(math.log(self.scale / other.scale)) < math.log(_SAME_SCALE)
+            and abs(self.centre - other.centre) < self.scale
+        )
+
+    def reward(self, scores: Floats) -> Floats:
+        return np.asarray((expit if self.binary else np.asarray)(self.centre + self.scale * scores))
+
+    def expected_reward(self, mean: Floats, variance: Floats) -> Floats:
+        """The mean reward where the score is Gaussian."""
+        if self.binary:
+            return np.asarray(expit((self.centre + mean) * flattening(variance)))
+        return self.reward(mean)
+
+    def interval(self, mean: Floats, variance: Floats, reach: float) -> tuple[Floats, Floats]:
+        """The rewards at `reach` standard deviations to either side of a Gaussian score."""
+        margin, expected = reach * np.sqrt(variance), self.expected_reward(mean, variance)
+        low, high = self.reward(mean - margin), self.reward(mean + margin)
+        # A rate is skewed, so a narrow interval could miss its mean.
+        return np.minimum(low, expected), np.maximum(high, expected)
+
+
+class Fence(NamedTuple):
+    """A reward outside `lowest` and `highest` is taken for the nearest usual one."""
+
+    lowest: float = -math.inf
+    usual_low: float = -math.inf
+    usual_high: float = math.inf
+    highest: float = math.inf
+
+    @classmethod
+    def around(cls, rows: Floats) -> Self:
+        middle = np.median(rows[:, REWARD])
+        varied = np.count_nonzero((rows[:, LOW] != middle) | (rows[:, HIGH] != middle))
+        rank = min(1 + int(settings.WILD_SHARE * varied), len(rows) - 1)
+        low = float(np.partition(rows[:, LOW], rank)[rank])
+        high = float(np.partition(rows[:, HIGH], -1 - rank)[-1 - rank])
+        if high <= low:
+            return cls()
+        reach = (settings.WILD_RANGES + settings.WILD_DOUBT / varied) * (high - low)
+        return cls(low - reach, low, high, high + reach)
+
+    def wild(self, rows: Floats, weights: Floats) -> Bools:
+        """The rows outside, unless such rewards are the rule for their task or their action."""
+        outside: Bools = (rows[:, REWARD] < self.lowest) | (rows[:, REWARD] > self.highest)
+        wild = outside.copy()
+        for names in places(rows, TASK), places(rows, ACTION):
+            far = sum_by(names, weights * outside)
+            wild &= ((far <= 1) | (far <= sum_by(names, weights) / 2))[names]
+        return wild
+
+    def tame(self, rows: Floats, wild: Bools) -> Floats:
+        if not wild.any():
+            return rows
+        rows = rows.copy()
+        for column in REWARD, LOW, HIGH:
+            rows[wild, column] = np.clip(rows[wild, column], self.usual_low, self.usual_high)
+        rows[wild, VARIANCE] = 0
+        return rows
