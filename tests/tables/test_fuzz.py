@@ -43,10 +43,9 @@ def test_every_line_is_used_or_reported(tmp_path, monkeypatch, form):
             header = re.sub("#.0.(.).0.", r"task\1reward", form)
             clean = [form.format(n) for n in range(2, 20)]
         lines = [with_slips(line, rng) for line in clean]
-        (tmp_path / "log").write_text("\n".join([header, *lines]), encoding="utf-8")
-        chunk, table = read(
-            tmp_path / "log", text=["task"], numbers=["reward"], blank_ok=["reward"]
-        )
+        path = tmp_path / str(seed)
+        path.write_text("\n".join([header, *lines]), encoding="utf-8")
+        chunk, table = read(path, text=["task"], numbers=["reward"], blank_ok=["reward"])
         # Two slips can make a true cell of several lines. That is rare, and the format says it.
         if "several lines" in table.format:
             joined += 1
@@ -70,10 +69,11 @@ def test_damaged_bytes_give_one_line(tmp_path, writer):
         for _ in range(rng.randint(1, 3)):
             place = rng.randrange(len(content))
             content[place : place + rng.choice([0, 1, 1, 9])] = rng.randbytes(rng.choice([0, 1, 1]))
+        path = tmp_path / str(seed)
         path.write_bytes(content)
         try:
             read(path, text=["task"], numbers=["reward"], times=["at"])
         except InputError as error:
             messages.append(str(error))
     assert messages
-    assert all(str(path) in message and "\n" not in message for message in messages)
+    assert all(str(tmp_path) in message and "\n" not in message for message in messages)

@@ -62,9 +62,7 @@ SAVED = {
     "xz": lzma.compress(CLEAN.encode()),
     "title with commas": ("# exported today, all stores, from the till\n" + CLEAN).encode(),
     "titles with commas": ("Sales, May\nOslo, Norway\nBy A, B\n" + SEMICOLONS).encode(),
-    "unnamed column": (
-        b'task,,reward,unit_price\n007,1,1.5,1234.5\nNA,2,0.25,-2\n"caf\xe9, bar",3,3,0.125'
-    ),
+    "unnamed column": SEMICOLONS.replace(";", ";7;").replace(";7;", ";;", 2).encode(),
     "unnamed last column": CLEAN.replace("\n", ",x\n").replace(",x", ",", 1).encode(),
     "separator after the header": CLEAN.replace("\n", ",\n", 1).encode(),
     "separator after the rows": CLEAN.replace("\n", ", \n").replace(", \n", "\n", 1).encode(),

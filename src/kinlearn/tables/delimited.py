@@ -84,7 +84,7 @@ class Delimited(Source):
             try:
                 for row in reader:
                     end = offset + reader.line_num
-                    if end > start + 1 and self._are_rows(lines[start:end]):
+                    if end > start + 1 and (not self._fit(row) or self._are_rows(lines[start:end])):
                         yield start, start + 1, None
                         break
                     yield start, end, row

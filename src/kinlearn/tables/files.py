@@ -20,7 +20,16 @@ ZIP = b"PK\x03\x04"
 
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zX": lzma.open}
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
-_DAMAGE = (EOFError, UnicodeError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+# zipfile raises NotImplementedError for a damaged header.
+_DAMAGE = (
+    EOFError,
+    NotImplementedError,
+    UnicodeError,
+    csv.Error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _PIECE_BYTES = 2**16
 _BATCH_CHARACTERS = 2**25

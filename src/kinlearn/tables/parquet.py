@@ -80,7 +80,8 @@ def _run(query: str) -> list[Cells]:
 
     try:
         with _database(os.getpid()).cursor() as connection:
-            connection.execute("SET enable_progress_bar = false")
+            # Prefetching holds a whole row group, which in a wide file is gigabytes.
+            connection.execute("SET enable_progress_bar = 0; SET disable_parquet_prefetching = 1")
             columns = connection.execute(query).fetchnumpy().values()
     except duckdb.Error as error:
         cause = str(error).splitlines()[0]
