@@ -11,15 +11,24 @@ _MUST_MATCH = ("distributed", "kinlearn")
 def connect(address: str) -> Any:
     """A Dask client, to be closed by a `with` block. It never starts a cluster of its own."""
     try:
-        from distributed import Client
+        from distributed import Client, __version__
     except ImportError:
         raise InputError("a scheduler needs Dask: pip install 'kinlearn[dask]'") from None
     if not isinstance(address, str) or not address.strip():
         raise InputError("scheduler must be an address, such as tcp://127.0.0.1:8786")
+    # Made in two steps, so that a client that got only half way can still be closed.
+    client = Client.__new__(Client)
     try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        client.__init__(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[misc]
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+    except TypeError as error:  # how an older scheduler refuses a newer client's first request
+        client.close()  # type: ignore[no-untyped-call]
+        raise InputError(
+            f"the Dask scheduler at {address} does not understand distributed {__version__} "
+            f"({error}). Install the same versions everywhere"
+        ) from None
+    return client
 
 
 def version_differences(client: Any) -> str:
