@@ -92,7 +92,7 @@ def run(
         Argument(
             metavar="PRESET_OR_TOML",
             help="A TOML file, or one of: quick, scaling, misspecification, action-sets, "
-            "transfer, lsvi, bounds, radii.",
+            "transfer, lsvi, bellman-error, bounds, radii.",
         ),
     ],
     out: Out,

@@ -15,6 +15,7 @@ PRESETS = {
     "action-sets": ("Who wins on infinite and ill-conditioned action sets?", ["action_sets"]),
     "transfer": ("What decides BUC-MatrixRL's transfer regret?", ["transfer"]),
     "lsvi": ("How does MTLR-LSVI compare with lone learners as tasks are added?", ["lsvi"]),
+    "bellman-error": ("What does an inherent Bellman error cost?", ["bellman_error"]),
     "bounds": ("Where does regret lie between the bounds?", ["bounds"]),
     "radii": ("How loose are the theory radii?", ["radii_bandit", "radii_buc", "radii_lsvi"]),
 }

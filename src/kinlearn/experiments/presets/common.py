@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from kinlearn.experiments.engine.results import StudyResults
+from kinlearn.experiments.engine.results import Score, StudyResults
+from kinlearn.intervals import Interval, ratio
 
 ALONE, MTLR, DEFAULT, UNIFORM = "alone, tuned", "MTLR-OFUL", "default", "uniform"
+GREEDY = "low rank, greedy"
+GREEDY_LOW_RANK = {"use": "Bandit", "sharing": "LowRank", "exploration": "Greedy"}
 
 
 def lone_linucb(ridges: list[float], widths: list[float]) -> dict[str, Any]:
@@ -15,8 +18,20 @@ def lone_linucb(ridges: list[float], widths: list[float]) -> dict[str, Any]:
 
 
 def ratios(study: StudyResults, learner: str) -> str:
-    """The learner's ratio to the baseline along the sweep: "0.41, 0.55 and 0.93"."""
-    return listing(f"{study.ratio(score).value:.2f}" for score in study.series(learner))
+    """The learner's ratio to the baseline along the sweep, each with its interval."""
+    return listing(f"{study.ratio(score):.2f}" for score in study.series(learner))
+
+
+def looseness(score: Score) -> Interval:
+    """A radius over the least one that holds the truth, both in an average step."""
+    found = [record["measures"] for record in score.finished]
+    return ratio(*([run[name] for run in found] for name in ("radius", "radius_needed")))
+
+
+def always_held(score: Score) -> str:
+    """In how many runs the confidence set never lost the truth."""
+    held = sum(record["measures"]["coverage_min"] == 1 for record in score.finished)
+    return f"held the truth throughout {held} of {len(score.finished)} runs"
 
 
 def swept(study: StudyResults) -> list[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from kinlearn.envs import MDPFamily
 from kinlearn.experiments.engine.config import Study
 from kinlearn.experiments.engine.results import Results
-from kinlearn.experiments.presets.common import UNIFORM
+from kinlearn.experiments.presets.common import UNIFORM, always_held, looseness
 from kinlearn.inputs import InputError
 from kinlearn.rl import BUCMatrixRL
 
@@ -47,6 +47,7 @@ STUDIES = [
         },
         baseline=UNIFORM,
         watch=[core_coverage],
+        seeds=20,
     )
 ]
 
@@ -54,10 +55,9 @@ STUDIES = [
 def answer(results: Results) -> list[str]:
     study = results["core-radius"]
     theory, calibrated = study.score(THEORY), study.score(CALIBRATED)
-    looseness = theory.measure("radius").value / theory.measure("radius_needed").value
     return [
-        f"BUC-MatrixRL's theory radius is {looseness:.0f} times what holds the true core, and held "
-        f"it throughout {theory.measure('coverage_min').value:.0%} of runs. "
+        f"BUC-MatrixRL's theory set {always_held(theory)}, and its radius, a distance, is "
+        f"{looseness(theory):.1f} times what is needed. "
         f"{theory.measure('optimism').value:.0%} of its action values were optimistic, against "
         f"{calibrated.measure('optimism').value:.0%} with the calibrated bonus. As a share of "
         f"uniform play's, regret is {study.ratio(theory):.2f} with the theory radius and "

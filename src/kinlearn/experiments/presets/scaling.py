@@ -3,10 +3,18 @@
 from math import sqrt
 
 from kinlearn import intervals
-from kinlearn.envs import LinearBandits
 from kinlearn.experiments.engine.config import Study
 from kinlearn.experiments.engine.results import Results, StudyResults
-from kinlearn.experiments.presets.common import ALONE, MTLR, UNIFORM, listing, lone_linucb
+from kinlearn.experiments.presets.common import (
+    ALONE,
+    GREEDY,
+    GREEDY_LOW_RANK,
+    MTLR,
+    UNIFORM,
+    listing,
+    lone_linucb,
+    span,
+)
 
 BASE = {"dimension": 16, "rank": 2, "tasks": 40, "rounds": 100}
 SWEEPS = {
@@ -15,14 +23,13 @@ SWEEPS = {
     "tasks": ("M", [10, 20, 40, 80]),
     "rounds": ("T", [50, 100, 200, 400]),
 }
-LEARNERS = {MTLR: "MTLROFUL", ALONE: lone_linucb([0.3, 2, 12], [0, 1]), UNIFORM: "Uniform"}
-
-
-def _in_proportion(dimension: int, seed: int) -> LinearBandits:
-    return LinearBandits(
-        dimension=dimension, rank=BASE["rank"], tasks=3 * dimension, rounds=8 * dimension, seed=seed
-    )
-
+LEARNERS = {
+    MTLR: "MTLROFUL",
+    GREEDY: GREEDY_LOW_RANK,
+    ALONE: lone_linucb([0.4, 2.5, 15], [0, 0.7, 1.5]),
+    UNIFORM: "Uniform",
+}
+GAIN_TASKS, GAIN_ROUNDS = [8, 24, 72, 216], [64, 192]
 
 STUDIES = [
     Study(
@@ -42,11 +49,11 @@ STUDIES = [
     for key, (symbol, sizes) in SWEEPS.items()
 ] + [
     Study(
-        name="proportion",
-        title="Regret against d, with M and T in proportion",
-        description="M = 3d, T = 8d and k = 2, so that no size is still in its first rounds.",
-        problem=_in_proportion,
-        sweep={"problem.dimension": SWEEPS["dimension"][1]},
+        name="gain",
+        title="The gain from sharing, as tasks and rounds are added",
+        description="d = 8 and k = 2 throughout, so that sqrt(d/k) is always 2.",
+        problem={"use": "LinearBandits", "dimension": 8, "rank": 2},
+        sweep={"problem.tasks": GAIN_TASKS, "problem.rounds": GAIN_ROUNDS},
         learners=LEARNERS,
         baseline=ALONE,
         log_axes=True,
@@ -62,17 +69,24 @@ def answer(results: Results) -> list[str]:
         f"{intervals.exponent(sizes, [[_rate(**BASE | {key: n})] for n in sizes]):.2f}"
         for key, (_, sizes) in SWEEPS.items()
     )
-    by_dimension = results["dimension"]
+    by_dimension, gain = results["dimension"], results["gain"]
+    to_greedy = [
+        mine.over(greedy).value
+        for study in results.studies
+        for mine, greedy in zip(study.series(MTLR), study.series(GREEDY), strict=True)
+    ]
     return [
         f"MTLR-OFUL's regret has exponents {measured}. Over the same sizes, Theorem 1's rate has "
         f"{promised}.",
-        "The gain is the tuned lone learner's regret over MTLR-OFUL's. "
-        f"For {_gains(results['rank'], 'rank')}. For {_gains(by_dimension, 'dimension')}. With M "
-        f"and T growing in proportion, for {_gains(results['proportion'], 'dimension')}. Theorem 1 "
-        "itself gives only 1 / (sqrt(k/d) + sqrt(k/M)), which nears sqrt(d/k) if M is far above d.",
         "The exponent in d is not the worst case's: the best of 20 random unit candidates pays "
         f"less as d grows, so that uniform play's exponent is {by_dimension.exponent(UNIFORM):.2f}"
         f" and the lone learner's {by_dimension.exponent(ALONE):.2f}.",
+        "The gain is the tuned lone learner's regret over MTLR-OFUL's. Where sqrt(d/k) is 2, and "
+        f"with {listing(GAIN_TASKS)} tasks, it is "
+        + "; and ".join(f"{_gains(gain, rounds)} after {rounds} rounds" for rounds in GAIN_ROUNDS)
+        + ".",
+        f"Over all these sizes MTLR-OFUL has {span(to_greedy, '.2f')} times the regret of a greedy "
+        "learner on the same low-rank fit.",
     ]
 
 
@@ -80,12 +94,6 @@ def _rate(dimension: int, rank: int, tasks: int, rounds: int) -> float:
     return tasks * sqrt(dimension * rank * rounds) + dimension * sqrt(rank * tasks * rounds)
 
 
-def _gains(study: StudyResults, key: str) -> str:
-    symbol, sizes = SWEEPS[key]
-    gains = (study.score(ALONE, size).over(study.score(MTLR, size)).value for size in sizes)
-    points = [BASE | {key: size} for size in sizes]
-    ideal = (sqrt(point["dimension"] / point["rank"]) for point in points)
-    return (
-        f"{symbol} = {listing(sizes)} it is {listing(f'{gain:.2f}' for gain in gains)}, where "
-        f"sqrt(d/k) is {listing(f'{gain:.2f}' for gain in ideal)}"
-    )
+def _gains(study: StudyResults, rounds: int) -> str:
+    points = [(tasks, rounds) for tasks in GAIN_TASKS]
+    return listing(f"{study.score(ALONE, *at).over(study.score(MTLR, *at)):.1f}" for at in points)
