@@ -35,7 +35,7 @@ def test_a_preset_names_real_parts_and_can_state_its_answer(name, tmp_path, monk
     results = run(experiment.model_copy(update={"studies": studies}), tmp_path)
     assert not results.failures
     assert re.search(r"\d|least regret", results.answer[0])
-    assert name in CliRunner().invoke(app, ["run", "--help"]).output.replace("-\n", "-")
+    assert name in "".join(CliRunner().invoke(app, ["run", "--help"]).output.split())
 
 
 def test_the_configs_in_the_docs_name_real_parts():
