@@ -21,7 +21,11 @@ _HOMES = ("bandits", "decider", "rl")
 
 
 def load(
-    path: FilePath, features: Callable[..., Any] | None = None, *, reseed: bool | int = False
+    path: FilePath,
+    features: Callable[..., Any] | None = None,
+    *,
+    available: Callable[..., Any] | None = None,
+    reseed: bool | int = False,
 ) -> Any:
     """The learner that `save` wrote, ready to continue exactly. No code in the file is run.
 
@@ -30,13 +34,14 @@ def load(
     Args:
         path: the model file.
         features: the feature function of an MDP agent, which is not saved.
+        available: likewise, its function that masks the actions of continuous states.
         reseed: True for fresh random draws, or a seed for them. Use it where several processes
             load one file, since otherwise all make the same draws.
     """
     seed = None if isinstance(reseed, bool) else whole("reseed", reseed, low=0)
     try:
         with Path(path).open("rb") as file:
-            learner = _read(file, features)
+            learner = _read(file, {"features": features, "available": available})
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"cannot load {path}: {str(error.strerror).lower()}") from None
     except InputError as error:
@@ -48,15 +53,15 @@ def load(
 
 def from_bytes(data: bytes) -> Any:
     """The learner whose `_to_bytes` gave `data`."""
-    return _read(BytesIO(data), None)
+    return _read(BytesIO(data), {})
 
 
-def _read(file: BinaryIO, features: Callable[..., Any] | None) -> Saveable:
+def _read(file: BinaryIO, functions: dict[str, Any]) -> Saveable:
     tree, version = read_archive(file)
     kind = _learner_class(str(tree.get("kind")))
     try:
         migrate(tree["kind"], tree["learner"], version)
-        return kind._from_snapshot(tree["learner"], features)
+        return kind._from_snapshot(tree["learner"], functions)
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:

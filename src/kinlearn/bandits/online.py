@@ -209,7 +209,7 @@ class OnlineLearner(Saveable):
         self._pending = Pending.from_snapshot(snapshot["pending"], self._pending.limit, tasks)
 
     @classmethod
-    def _from_snapshot(cls, snapshot: Tree, features: Any = None) -> Self:
+    def _from_snapshot(cls, snapshot: Tree, functions: Any = None) -> Self:
         learner = cls.__new__(cls)
         learner.__setstate__(snapshot)
         return learner

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from copy import deepcopy
 from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from kinlearn.inputs import (
     MAX_HORIZON,
+    InputError,
     Ints,
     TaskId,
     TaskIndex,
     Tasks,
     check_size,
     random_stream,
+    task_ids,
     whole,
 )
+from kinlearn.rl.availability import Availability, Mask
 from kinlearn.rl.episodes import Episodes, Space
 from kinlearn.rl.policy import Policy
+from kinlearn.rl.value import Value, Worth, summarise
 from kinlearn.storage.saveable import Saveable, Tree
 
 Plan = TypeVar("Plan", bound=Policy)
@@ -30,11 +36,14 @@ class Agent(Saveable, Generic[Plan]):
     Attributes:
         horizon: Steps in an episode.
         n_states: The number of states, or None if they are continuous.
+        metadata: A dict of your own, of JSON values and numeric arrays, that is saved with it.
     """
 
-    def __init__(self, space: Space, seed: int | None) -> None:
+    def __init__(self, space: Space, available: Mask, seed: int | None) -> None:
         self.horizon = whole("horizon", space.horizon, high=MAX_HORIZON)
         self._space, self.n_states = space._replace(horizon=self.horizon), space.n_states
+        self._available = Availability(available, space)
+        self.metadata: dict[str, Any] = {}
         self._rng = random_stream(seed, "agent")
         self._index = TaskIndex()
         self._can_end = False
@@ -52,9 +61,33 @@ class Agent(Saveable, Generic[Plan]):
             start_states: The first state of each. One finite state may stand for all.
         """
         ids, starts = self._space.starts(tasks, start_states)
-        table = len(ids) * self.horizon * (self.n_states or 0)
-        check_size("a plan for this many tasks", 2 * table)
-        return self._plan(ids, starts)
+        return self._plan(self._within_limit(ids), starts)
+
+    def policy(self, tasks: Tasks) -> Plan:
+        """The policy to deploy. It has `act`, like a plan, but does not explore.
+
+        It takes every estimate to be at the low end of what the data allows, so it leaves the
+        actions that the data supports only for a gain that it is sure of. Asking changes nothing.
+
+        Args:
+            tasks: n ids, or one. An unseen task gets what is shared.
+        """
+        return self._policy(self._within_limit(task_ids(tasks)[0]))
+
+    def value(self, tasks: Tasks, states: ArrayLike) -> Value:
+        """The expected return of `policy` from step 0: `.value`, `.low`, `.high` and `.warning`.
+
+        Args:
+            tasks: n ids, or one.
+            states: The first state of each. One finite state may stand for all, and one id may go
+                with several finite states.
+        """
+        ids, single = task_ids(tasks)
+        if single and self.n_states and (places := self._space.states("states", states)).ndim == 1:
+            ids, single = ids * len(places), False
+        ids, starts = self._space.starts(ids[0] if single else ids, states, "states")
+        worth = self._worth(self._within_limit(ids), starts) if ids else Worth(*np.zeros((3, 0)))
+        return summarise(ids, worth, single)
 
     def learn(
         self,
@@ -82,6 +115,10 @@ class Agent(Saveable, Generic[Plan]):
         if episodes.ids:
             self._learn(episodes)
 
+    def _within_limit(self, ids: list[TaskId]) -> list[TaskId]:
+        check_size("a plan for this many tasks", 2 * len(ids) * self.horizon * (self.n_states or 0))
+        return ids
+
     def _admit(self, episodes: Episodes) -> Ints:
         """Each episode's place in `tasks`. `_learn` calls it once it has nothing left to refuse."""
         self._can_end |= episodes.can_end
@@ -93,6 +130,14 @@ class Agent(Saveable, Generic[Plan]):
         """`plan`, with its arguments checked."""
 
     @abstractmethod
+    def _policy(self, ids: list[TaskId]) -> Plan:
+        """`policy`, with its argument checked."""
+
+    @abstractmethod
+    def _worth(self, ids: list[TaskId], starts: Any) -> Worth:
+        """What `value` reports, for one or more checked starts."""
+
+    @abstractmethod
     def _learn(self, episodes: Episodes) -> None:
         """`learn`, for one or more checked episodes that each took a step."""
 
@@ -101,7 +146,7 @@ class Agent(Saveable, Generic[Plan]):
         """The arguments from which `_from_settings` builds this agent before any data."""
 
     @classmethod
-    def _from_settings(cls, settings: Tree, features: Any) -> Self:
+    def _from_settings(cls, settings: Tree) -> Self:
         return cls(**settings)
 
     def _learned(self) -> Tree:
@@ -111,9 +156,16 @@ class Agent(Saveable, Generic[Plan]):
     def _restore(self, learned: Tree) -> None:
         """The reverse of `_learned`."""
 
+    def _functions(self) -> list[str]:
+        """The arguments that were functions, which a file cannot hold."""
+        return [] if self._available.function is None else ["available"]
+
     def _snapshot(self) -> Tree:
+        mask = self._available.table
         return {
-            "settings": self._settings(),
+            "settings": self._settings() | ({} if mask is None else {"available": mask}),
+            "functions": self._functions(),
+            "metadata": deepcopy(self.metadata),
             "tasks": self._index.ids,
             "random": self._rng.bit_generator.state,
             "can_end": self._can_end,
@@ -121,8 +173,13 @@ class Agent(Saveable, Generic[Plan]):
         }
 
     @classmethod
-    def _from_snapshot(cls, snapshot: Tree, features: Any = None) -> Self:
-        agent = cls._from_settings(snapshot["settings"], features)
+    def _from_snapshot(cls, snapshot: Tree, functions: Any = None) -> Self:
+        given = {name: (functions or {}).get(name) for name in snapshot["functions"]}
+        for name, function in given.items():
+            if not callable(function):
+                raise InputError(f"its {name} was a function, so pass that again as {name}")
+        agent = cls._from_settings(snapshot["settings"] | given)
+        agent.metadata = deepcopy(snapshot["metadata"])
         agent._index, agent._can_end = TaskIndex(snapshot["tasks"]), snapshot["can_end"]
         agent._restore(snapshot)
         agent._rng.bit_generator.state = snapshot["random"]

@@ -44,16 +44,18 @@ class Space(NamedTuple):
             return finite(name, values)
         return indices(name, values, self.n_states)
 
-    def starts(self, tasks: Tasks, states: ArrayLike) -> tuple[list[TaskId], NDArray[Any]]:
+    def starts(
+        self, tasks: Tasks, states: ArrayLike, name: str = "start_states"
+    ) -> tuple[list[TaskId], NDArray[Any]]:
         """The ids, and a first state for each. One finite state may stand for all tasks."""
-        (ids, single), starts = task_ids(tasks), self.states("start_states", states)
+        (ids, single), starts = task_ids(tasks), self.states(name, states)
         if self.n_states is None:
             starts = starts[None] if single else starts
         elif starts.ndim == 0:
             starts = starts.repeat(len(ids))
         if starts.shape[:1] != (len(ids),) or (self.n_states and starts.ndim > 1):
             raise InputError(
-                f"start_states must hold one state for each of the {len(ids)} tasks, "
+                f"{name} must hold one state for each of the {len(ids)} tasks, "
                 f"not be of shape {starts.shape}"
             )
         return ids, starts

@@ -40,7 +40,7 @@ class Policy:
         ids, single = task_ids(tasks)
         rows = [self._rows.get(str(task), -1) for task in ids]
         if -1 in rows:
-            raise InputError(f"task {ids[rows.index(-1)]!r} is not in this plan; pass it to plan")
+            raise InputError(f"task {ids[rows.index(-1)]!r} is not in this plan; ask for it too")
         if not (single or count in (None, (len(ids),))):
             raise InputError(
                 f"states must hold one state for each of the {len(ids)} tasks, not {count}"

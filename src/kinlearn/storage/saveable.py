@@ -46,5 +46,5 @@ class Saveable(ABC):
 
     @classmethod
     @abstractmethod
-    def _from_snapshot(cls, snapshot: Tree, features: Any = None) -> Self:
-        """The learner that gave `snapshot`. `features` is a feature function, if it had one."""
+    def _from_snapshot(cls, snapshot: Tree, functions: Any = None) -> Self:
+        """The learner that gave `snapshot`. `functions` holds, by name, any that it was given."""

@@ -16,6 +16,8 @@ from rl.matrix.support import (
     small_family,
 )
 
+from kinlearn import theory
+from kinlearn.envs import simplex
 from kinlearn.linear.moments import Moments
 from kinlearn.rl import BUCMatrixRL, FixedPolicy, UCMatrixRL
 from kinlearn.sharing.bias_estimators import average_bias, evidence_ridge, global_ridge_bias
@@ -61,21 +63,61 @@ def test_a_zero_bias_is_uc_matrix_rl(kind, radius):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("estimator", ["average", "ridge"])
-def test_the_bias_is_eq_13_or_14_within_a_task(kind, estimator):
-    family, rows = small_family(kind), []
-    agent = build(BUCMatrixRL, family, bias=estimator, ridge=3.0)
-    for task, episodes in enumerate([8, 8, 3]):
-        rows.append(regression_rows(family, play(agent, family, task, episodes, seed=task)))
-    if estimator == "average":
-        estimates = [solve_eq_8(*task, 3.0, agent.bias) for task in rows]
-        expected = np.average(estimates, axis=0, weights=[8, 8, 3])
-        from_moments = average_bias(moments_of(rows), 3.0, agent.bias)
-    else:
-        expected = solve_eq_8(*map(np.vstack, zip(*rows, strict=True)), 3.0, 0 * agent.bias)
-        from_moments = global_ridge_bias(moments_of(rows), 3.0)
-    assert np.abs(expected).max() > 0.1
-    np.testing.assert_allclose(agent.bias, expected, atol=1e-6)
-    np.testing.assert_allclose(from_moments, expected, atol=1e-10)
+@pytest.mark.parametrize("tied", [False, True], ids=["given ridge", "theory's ridge"])
+def test_the_bias_is_eq_13_or_14_as_printed_after_every_episode(kind, estimator, tied):
+    family, played, estimates = small_family(kind), {}, {}
+    cores = family.cores()
+    mean, options = cores.mean(axis=0), {"ridge": 3.0}
+    if tied:
+        variance = theory.task_variance(cores, mean)
+        options = {"ridge": "theory", "episodes": 1, "task_variance": variance, "mean_core": mean}
+    agent, bias = build(BUCMatrixRL, family, bias=estimator, **options), 0 * mean
+    for episode, task in enumerate([0] * 4 + [1] * 5 + [2, 0, 2]):
+        ridge = 1 / (H * theory.task_variance(cores, bias)) if tied else 3.0
+        assert agent.ridge == pytest.approx(ridge)
+        played[task] = played.get(task, []) + play(agent, family, task, 1, seed=episode)
+        rows = {task: regression_rows(family, rollouts) for task, rollouts in played.items()}
+        estimates[task] = solve_eq_8(*rows[task], ridge, bias)
+        if estimator == "average":
+            bias = np.average([*estimates.values()], axis=0, weights=[*map(len, played.values())])
+        else:
+            bias = solve_eq_8(*map(np.vstack, zip(*rows.values(), strict=True)), ridge, 0 * bias)
+        np.testing.assert_allclose(agent.bias, bias, atol=1e-8)
+    agent.freeze()
+    if not (tied and estimator == "ridge"):
+        np.testing.assert_allclose(agent.bias, bias, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_eqs_13_and_14_of_all_tasks_at_once(kind):
+    family, agent = small_family(kind), FixedPolicy(np.zeros((H, S, A)))
+    rows = [regression_rows(family, play(agent, family, g, n)) for g, n in enumerate([8, 8, 3])]
+    previous = family.cores()[0]
+    estimates = [solve_eq_8(*task, 3.0, previous) for task in rows]
+    eq_13 = np.average(estimates, axis=0, weights=[8, 8, 3])
+    eq_14 = solve_eq_8(*map(np.vstack, zip(*rows, strict=True)), 3.0, 0 * previous)
+    np.testing.assert_allclose(average_bias(moments_of(rows), 3.0, previous), eq_13, atol=1e-10)
+    np.testing.assert_allclose(global_ridge_bias(moments_of(rows), 3.0), eq_14, atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("tasks", "episodes"), [(1, 1), (1, 10), (4, 1), (4, 10)])
+def test_the_error_of_eq_13_is_within_theorem_5_1(tasks, episodes, seed):
+    """After one episode, the fixed point of eq 13 is least squares, and breaks the bound."""
+    family = simplex(20, n_tasks=tasks, seed=seed)
+    agent, mean = build(BUCMatrixRL, family, ridge=20), family.mean_task().cores()[0]
+    for task in range(tasks):
+        play(agent, family, task, episodes, seed=task)
+    least = min(np.linalg.eigvalsh(agent.gram(task))[0] for task in range(tasks))
+    bound = theory.average_bias_error_bound(
+        theory.regularity(family.features),
+        steps=episodes * family.horizon,
+        ridge=20,
+        sampling_error=np.linalg.norm(family.cores().mean(axis=0) - mean),
+        eigenvalue=max(least, 0.0),
+    )
+    assert theory.bias_error(agent.bias, mean) <= bound
+    assert np.abs(agent.bias).max() <= 1
 
 
 @pytest.mark.parametrize("kind", ["tabular", "mixed both"])

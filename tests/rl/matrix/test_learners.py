@@ -145,6 +145,8 @@ def test_a_bad_row_is_named_and_changes_nothing(learner, part, value):
         {"radius": -1},
         {"bias": "mean"},
         {"bias": np.zeros((2, 2))},
+        {"mean_core": np.zeros((2, S))},
+        {"features": (S, 0)},
         {"horizon": 0},
         {"delta": 2},
         {"seed": -1},
@@ -171,6 +173,17 @@ def test_a_bad_argument_is_named(options):
         *[(BUCMatrixRL, kind, {}) for kind in KINDS],
         (BUCMatrixRL, "tabular", {"bias": "ridge", "rewards": None}),
         (BUCMatrixRL, "tabular", {"bias": np.eye(S)[np.arange(S * A) % S]}),
+        (BUCMatrixRL, "tabular", {"ridge": 2.0}),
+        (
+            BUCMatrixRL,
+            "tabular",
+            {
+                "ridge": "theory",
+                "episodes": 9,
+                "task_variance": 1,
+                "mean_core": np.full((S * A, S), 1 / S),
+            },
+        ),
         (BUCMatrixRL, "mixed phi", {"radius": "theory", "episodes": 9, "bias_distance": 1.0}),
         (UCMatrixRL, "mixed both", {"radius": 0.1, "ridge": 2, "rewards": None}),
         (UCBVI, "tabular", {"width": 0.1, "rewards": None, "reward_range": (0, 1)}),
@@ -232,3 +245,29 @@ def test_what_is_kept_does_not_grow_with_episodes_or_unseen_next_states():
     kept = agent._snapshot()["transitions"]["regression"]
     assert kept["gram"].shape == (2, 68)
     assert kept["cross"].shape == (2, 68, 3)
+
+
+@pytest.mark.parametrize("noise_std", [0, 1e-3, 0.1])
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_rewards_are_shared_however_little_noise_they_have(noise_std, scale):
+    rng = np.random.default_rng(0)
+    means, actions = rng.random(20), np.tile(np.arange(20), 50)[:, None]
+    agent = BUCMatrixRL((1, 20), None, 1)
+    for task in range(3):
+        paid = scale * rng.normal(means[actions], noise_std)
+        agent.learn([task] * 1000, np.zeros((1000, 2)), actions, paid)
+    newcomer = MDPFamily(np.ones((4, 1, 20, 1)), [scale * means], 1, noise_std=scale * noise_std)
+    assert regret(agent, newcomer, [3], 30)[0] < 0.1 * scale * np.sum(means.max() - means)
+
+
+@pytest.mark.parametrize("learner", [BUCMatrixRL, UCMatrixRL])
+def test_sizes_stand_for_one_hot_features(learner, tmp_path):
+    family = small_family("tabular")
+    brief = reloaded(learner((S, A), family.shared_rewards, H), tmp_path)
+    assert same_actions(*(play(a, family, [0, 1], 5) for a in (brief, build(learner, family))))
+
+
+def test_metadata_is_saved(tmp_path):
+    agent = UCBVI(S, A, None, H)
+    agent.metadata["states"] = ["low", "high"]
+    assert reloaded(agent, tmp_path).metadata == {"states": ["low", "high"]}

@@ -47,15 +47,21 @@ def dominant_effects(moments: Moments) -> Floats:
     return np.append(0.0, effects)
 
 
-def solve_gently(gram: Floats, vectors: Floats) -> Floats:
+def within_tasks(moments: Moments) -> Moments:
+    """The moments of phi and y about each task's means. No variance is lost to rounding."""
+    within, size = moments.slopes(level=True), moments.gram.shape[1] - 1
+    return replace(within, gram=within.gram + 1e-9 * np.eye(size) * moments.gram[:, 1:, 1:])
+
+
+def solve_gently(gram: Floats, vectors: Floats, ridge: float = 1e-3) -> Floats:
     """`vectors` times the inverse of `gram`, under a small ridge that is free of units."""
     scale = np.sqrt(np.diagonal(gram).clip(1e-200))
-    standard = gram / scale / scale[:, None] + 1e-3 * np.eye(len(gram))
+    standard = gram / scale / scale[:, None] + ridge * np.eye(len(gram))
     return np.asarray(np.linalg.solve(standard, (vectors / scale).T).T / scale)
 
 
 def without(moments: Moments, effects: Floats) -> Moments:
-    """The moments of y - x' effects."""
-    fitted, cross = moments.gram @ effects, moments.cross[:, :, 0]
-    squares = np.maximum(moments.squares + (fitted - 2 * cross) @ effects, 0.0)
+    """The moments of y - x' effects, which are (D,) or each task's own, (M, D)."""
+    fitted, cross = (moments.gram @ effects[..., None])[:, :, 0], moments.cross[:, :, 0]
+    squares = np.maximum(moments.squares + np.vecdot(fitted - 2 * cross, effects), 0.0)
     return replace(moments, cross=(cross - fitted)[:, :, None], squares=squares)

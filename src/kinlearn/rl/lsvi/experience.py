@@ -25,6 +25,13 @@ class Selection(NamedTuple):
     sites: Ints
 
 
+class Choices(NamedTuple):
+    """What there is to choose from in some states."""
+
+    inputs: Floats  # x for each action, (..., A, D)
+    barriers: Floats  # minus infinity for an action that is not available, and else 0, (..., A)
+
+
 class Batch(NamedTuple):
     """n episodes, as they were added."""
 
@@ -44,16 +51,23 @@ class Sums(NamedTuple):
     inputs: (
         Floats  # x for each action: (N, H, A, D), zero once the episode is over; or (S, 1, A, D)
     )
+    barriers: Floats  # minus infinity for an action that is not available: (N, H, A) or (S, 1, A)
 
 
 class Experience:
     """The `Sums` of all episodes so far. Row 0 stays empty, for unseen tasks."""
 
-    def __init__(self, horizon: int, n_actions: int, size: int, table: Floats | None) -> None:
-        self.n_states = 0 if table is None else len(table)
-        inputs = np.zeros((0, horizon, n_actions, size)) if table is None else table[:, None]
+    def __init__(self, horizon: int, n_actions: int, size: int, table: Choices | None) -> None:
+        """`table` is for every finite state, or None."""
+        self.n_states = 0 if table is None else len(table.inputs)
+        inputs, barriers = (
+            np.zeros((0, horizon, n_actions, size)),
+            np.zeros((0, horizon, n_actions)),
+        )
+        if table is not None:
+            inputs, barriers = table.inputs[:, None], table.barriers[:, None]
         paid, flows = np.zeros((2, 0, horizon, size + 1))
-        self.sums = Sums(np.zeros((0, horizon, size, size)), paid, flows, inputs)
+        self.sums = Sums(np.zeros((0, horizon, size, size)), paid, flows, inputs, barriers)
         self.owners = np.zeros(0, np.int64)  # the row of each continuous site
         self.episodes, self.reward_range = 0, np.zeros(2)
         self._make_room(1, self.n_states)
@@ -87,17 +101,18 @@ class Experience:
         check_size("these tasks, steps and features", floats)
 
     def add(
-        self, rows: Ints, path: Ints | Floats, actions: Ints, rewards: Floats, spans: Ints
+        self, rows: Ints, path: Ints | Choices, actions: Ints, rewards: Floats, spans: Ints
     ) -> Batch:
-        """Add n episodes. `path` holds finite states, (n, H + 1), or else x, (n, H, A, D)."""
+        """Add n episodes. `path` holds finite states, (n, H + 1), or else (n, H) choices."""
         n_rows = max(self.n_rows, int(rows.max()) + 1)
-        if self.n_states:
+        if not isinstance(path, Choices):
             self._make_room(n_rows, n_rows * self.n_states)
             sites = path.astype(np.int64, copy=False) + self.n_states * rows[:, None]
         else:
             new = len(self.owners) + np.arange(len(rows))
             self._make_room(n_rows, new[-1] + 1)
-            self.owners, self.sums.inputs[new] = np.append(self.owners, rows), path
+            self.owners = np.append(self.owners, rows)
+            self.sums.inputs[new], self.sums.barriers[new] = path
             sites = np.repeat(new[:, None], actions.shape[1] + 1, axis=1)
         if not self.episodes:
             self.reward_range[:] = rewards[0, 0]
@@ -132,12 +147,13 @@ class Experience:
         return np.asarray(highest - phi.min(axis=0, where=reached, initial=np.inf))
 
     def snapshot(self) -> dict[str, Any]:
-        gram, paid, flows, inputs = self.sums
+        gram, paid, flows, inputs, barriers = self.sums
         return {
             "gram": gram[: self.n_rows],
             "paid": paid[: self.n_rows],
             "flows": flows[: self.n_sites],
             "inputs": None if self.n_states else inputs[: self.n_sites],
+            "barriers": None if self.n_states else barriers[: self.n_sites],
             "owners": self.owners,
             "episodes": self.episodes,
             "reward_range": self.reward_range,
@@ -154,9 +170,12 @@ class Experience:
                 refill(array, snapshot[name])
 
     def _make_room(self, rows: int, sites: int) -> None:
-        self.n_rows, (gram, paid, flows, inputs) = rows, self.sums
-        inputs = inputs if self.n_states else grown(inputs, sites)
-        self.sums = Sums(grown(gram, rows), grown(paid, rows), grown(flows, sites), inputs)
+        self.n_rows, (gram, paid, flows, inputs, barriers) = rows, self.sums
+        if not self.n_states:
+            inputs, barriers = grown(inputs, sites), grown(barriers, sites)
+        self.sums = Sums(
+            grown(gram, rows), grown(paid, rows), grown(flows, sites), inputs, barriers
+        )
 
 
 def refill(array: Floats | Ints, stored: Floats | Ints) -> None:
@@ -212,7 +231,7 @@ def _all_target_sums(sums: Sums, tasks: Selection, step: int, values: Floats) ->
 
 @kernel
 def _accumulate(sums: Sums, batch: Batch, reward_range: Floats) -> None:
-    (gram, paid, flows, inputs), (rows, sites, actions, rewards, spans) = sums, batch
+    (gram, paid, flows, inputs, _), (rows, sites, actions, rewards, spans) = sums, batch
     size = inputs.shape[3]
     for i, row in enumerate(rows):
         for step in range(spans[i, 0]):
@@ -229,3 +248,21 @@ def _accumulate(sums: Sums, batch: Batch, reward_range: Floats) -> None:
                 for j in range(size):
                     flows[sites[i, step + 1], step, j] += x[j]
                 flows[sites[i, step + 1], step, size] += reward
+
+
+@kernel
+def onward_inputs(
+    sums: Sums, tasks: Selection, step: int, response: Floats, next_actions: Ints
+) -> Floats:
+    """Sum (x' response) x(next state, its action) over each task's transitions at `step`."""
+    (_, bounds, sites), size, gradients = tasks, response.shape[1], np.zeros_like(response)
+    flows, inputs = sums.flows, sums.inputs
+    for i in range(len(response)):
+        for place in range(bounds[i], bounds[i + 1]):
+            weight = 0.0
+            for j in range(size):
+                weight += flows[sites[place], step, j] * response[i, j]
+            x = input_of(inputs, sites[place], step + 1, next_actions[place])
+            for j in range(size):
+                gradients[i, j] += weight * x[j]
+    return gradients

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kinlearn.inputs import MAX_FEATURES, Floats, InputError, TaskId, Tasks, finite, whole
+from kinlearn.rl.availability import Availability
+from kinlearn.rl.lsvi.experience import Choices
 from kinlearn.rl.policy import Policy, greedy
 
 Features: TypeAlias = ArrayLike | Callable[[Any], ArrayLike]
@@ -56,8 +59,20 @@ def _with_constant(values: Floats, states: str) -> Floats:
     return inputs
 
 
+@dataclass
+class Chooser:
+    """From n states to what each has to choose from."""
+
+    features: FeatureMap
+    available: Availability
+
+    def __call__(self, states: Any) -> Choices:
+        inputs = self.features(states)
+        return Choices(inputs, self.available.barriers(states, inputs.shape[1]))
+
+
 class LinearPolicy(Policy):
-    """Greedy in Q = x' coefficients + |roots x| for continuous states.
+    """Greedy in Q = x' coefficients + sign |roots x| for continuous states.
 
     `coefficients` is (n, H, D), `roots` (n, H, D, D) or None, and `draws` (n, H) settle ties.
     """
@@ -65,25 +80,26 @@ class LinearPolicy(Policy):
     def __init__(
         self,
         ids: list[TaskId],
-        features: FeatureMap,
+        choices: Chooser,
         coefficients: Floats,
         roots: Floats | None,
         draws: Floats,
+        sign: float = 1.0,
     ) -> None:
         super().__init__(ids, draws.shape[1])
-        self._features = features
+        self._choices, self._sign = choices, sign
         self._coefficients, self._roots, self._draws = coefficients, roots, draws
 
     def act(self, step: int, tasks: Tasks, states: ArrayLike) -> Any:
         step, points = whole("step", step, 0, self._horizon - 1), finite("states", states)
         rows = self._find(tasks, points.shape[:1])
-        lone = rows.ndim == 0 and points.shape == self._features.state_shape
+        lone = rows.ndim == 0 and points.shape == self._choices.features.state_shape
         points, rows = points[None] if lone else np.atleast_1d(points), np.atleast_1d(rows)
         if len(points) == 0:
             return np.zeros(0, np.int64)
-        inputs = self._features(points)
-        q = np.vecdot(inputs, self._coefficients[rows, step, None])
+        inputs, barriers = self._choices(points)
+        q = np.vecdot(inputs, self._coefficients[rows, step, None]) + barriers
         if self._roots is not None:
-            q += np.linalg.norm(inputs @ self._roots[rows, step].mT, axis=2)
+            q += self._sign * np.linalg.norm(inputs @ self._roots[rows, step].mT, axis=2)
         chosen = greedy(q, np.resize(self._draws[rows, step], len(q)))
         return chosen.item() if lone else chosen

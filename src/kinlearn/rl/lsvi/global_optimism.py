@@ -20,7 +20,14 @@ from kinlearn.kernels.jit import kernel
 from kinlearn.linear.low_rank import apply
 from kinlearn.linear.moments import Moments
 from kinlearn.rl.lsvi.agent import ValueAgent, ValuePolicy
-from kinlearn.rl.lsvi.experience import Experience, Selection, Sums, input_of, inputs_at
+from kinlearn.rl.lsvi.experience import (
+    Choices,
+    Experience,
+    Selection,
+    Sums,
+    inputs_at,
+    onward_inputs,
+)
 from kinlearn.rl.lsvi.feature_map import LinearPolicy
 from kinlearn.rl.policy import TablePolicy, choose_best, greedy
 
@@ -114,21 +121,21 @@ class GlobalAgent(ValueAgent):
         places, count = members.add(ids), len(members)
         check_size("a plan for this many tasks", 6 * count * self._data.sums.gram[0].size)
         tasks = self._data.select(self._rows(self._index.find(members.ids)))
-        regions, inputs = self._regions(len(np.unique(places))), self._features(starts)
-        found = GlobalProblem(self._data, tasks, places, inputs, regions, self._rng).solve()
+        first, regions = self._choices(starts), self._regions(len(np.unique(places)))
+        found = GlobalProblem(self._data, tasks, places, first, regions, self._rng).solve()
         self.solution = found.solution(members.ids)
         if self._data.n_states:
             by_task = found.actions.reshape(self.horizon, count, -1).swapaxes(0, 1)
             return TablePolicy(ids, np.ascontiguousarray(by_task[places]))
         coefficients = found.coefficients.swapaxes(0, 1)[places]
         draws = self._rng.random(coefficients.shape[:2])
-        return LinearPolicy(ids, self._features, coefficients, None, draws)
+        return LinearPolicy(ids, self._choices, coefficients, None, draws)
 
 
 class GlobalProblem:
     """Definition 1 for some `tasks`, of which those at `places` start an episode.
 
-    `first_inputs` holds x for each start and action.
+    `first` holds what each start has to choose from.
     """
 
     def __init__(
@@ -136,12 +143,12 @@ class GlobalProblem:
         data: Experience,
         tasks: Selection,
         places: Ints,
-        first_inputs: Floats,
+        first: Choices,
         region: RegionMaker,
         rng: np.random.Generator,
     ) -> None:
         self._data, self._tasks, self._region = data, tasks, region
-        self._places, self._first_inputs = places, first_inputs
+        self._places, (self._first_inputs, self._first_barriers) = places, first
         self._shape = (data.sums.gram.shape[1], len(tasks.rows), data.sums.gram.shape[2])
         self._draws = rng.random((self._shape[0], len(tasks.sites)))
         self._first_draws = rng.random(len(places))
@@ -176,7 +183,7 @@ class GlobalProblem:
             q = _action_values(self._data.sums, self._tasks, step, coefficients[step], roots)
             choose_best(q, q, self._draws[step], actions[step], values)
 
-        q = apply(self._first_inputs, coefficients[0, self._places])
+        q = apply(self._first_inputs, coefficients[0, self._places]) + self._first_barriers
         q += np.linalg.norm(self._first_inputs @ roots[self._places].mT, axis=2)
         first_actions, objective = greedy(q, self._first_draws), float(q.max(axis=1).sum())
         return Pass(regions[::-1], coefficients, actions, first_actions, objective)
@@ -191,7 +198,9 @@ class GlobalProblem:
             used = slice(-region.centre.shape[1], None)
             response[:, used] = region.response(gradients[step, :, used])
             onward = found.actions[step + 1]
-            gradients[step + 1] = _carry(self._data.sums, self._tasks, step, response, onward)
+            gradients[step + 1] = onward_inputs(
+                self._data.sums, self._tasks, step, response, onward
+            )
         return gradients
 
 
@@ -215,20 +224,9 @@ def _action_values(
                 for part in spread:
                     squares += part * part
                 q[pair] += np.sqrt(squares)
+    barriers = sums.barriers
+    for place, site in enumerate(tasks.sites):
+        for action in range(n_actions):
+            barrier = barriers[site % len(barriers), step % barriers.shape[1], action]
+            table[place * n_actions + action] += barrier
     return table.reshape(-1, n_actions)
-
-
-@kernel
-def _carry(sums: Sums, tasks: Selection, step: int, response: Floats, next_actions: Ints) -> Floats:
-    """Sum (x' response) x(next state, its action) over each task's transitions at `step`."""
-    (_, bounds, sites), size, gradients = tasks, response.shape[1], np.zeros_like(response)
-    flows, inputs = sums.flows, sums.inputs
-    for i in range(len(response)):
-        for place in range(bounds[i], bounds[i + 1]):
-            weight = 0.0
-            for j in range(size):
-                weight += flows[sites[place], step, j] * response[i, j]
-            x = input_of(inputs, sites[place], step + 1, next_actions[place])
-            for j in range(size):
-                gradients[i, j] += weight * x[j]
-    return gradients

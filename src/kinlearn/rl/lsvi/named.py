@@ -8,13 +8,14 @@ from typing import Any, Literal
 import numpy as np
 
 from kinlearn.inputs import InputError, TaskId, check_size, number, positive, whole
+from kinlearn.rl.availability import Mask
 from kinlearn.rl.lsvi.agent import ValuePolicy
 from kinlearn.rl.lsvi.experience import refill
 from kinlearn.rl.lsvi.feature_map import Features
 from kinlearn.rl.lsvi.global_optimism import GlobalAgent, RegionMaker
 from kinlearn.rl.lsvi.posterior_agent import PosteriorAgent
 from kinlearn.rl.lsvi.regions import LowRankFit, own_regions
-from kinlearn.sharing import Independent, LearnedPrior
+from kinlearn.sharing import Independent, LearnedPrior, LowRank
 from kinlearn.sharing.base import Sharing
 from kinlearn.sharing.schedule import RefitSchedule
 from kinlearn.storage.saveable import Tree
@@ -35,6 +36,9 @@ class LSVI(PosteriorAgent):
         horizon: Steps in an episode.
         sharing: Any of the bandits' rules. By default `LearnedPrior()`, which needs no rank.
         width: How optimistic to be.
+        available: Which actions may be taken: (S, A) booleans, or a function from n states to
+            (n, A). All, if left out.
+        seed: Fixes every draw.
     """
 
     _arguments: tuple[str, ...] = ("sharing",)
@@ -46,12 +50,13 @@ class LSVI(PosteriorAgent):
         *,
         sharing: Sharing | None = None,
         width: float = 1.0,
+        available: Mask = None,
         seed: int | None = None,
     ) -> None:
         if not isinstance(sharing, Sharing | None):
             raise InputError(f"sharing must be a rule such as kl.LearnedPrior(), not {sharing!r}")
         self.sharing = LearnedPrior() if sharing is None else sharing
-        super().__init__(features, horizon, width, seed)
+        super().__init__(features, horizon, width, available, seed)
 
 
 class LSVIUCB(LSVI):
@@ -59,8 +64,17 @@ class LSVIUCB(LSVI):
 
         Q = phi' theta + width noise_std |phi|_{V^-1}
 
-    Unlike the paper's, the value has an unpenalised level. If `noise_std` is None, each task
-    estimates it at each step.
+    Unlike the paper's, the value has an unpenalised level.
+
+    Args:
+        features: phi as (S, A, d), or a function from n states to (n, A, d).
+        horizon: Steps in an episode.
+        width: How optimistic to be.
+        ridge: The pull of the coefficients toward zero.
+        noise_std: If None, each task estimates it at each step.
+        available: Which actions may be taken: (S, A) booleans, or a function from n states to
+            (n, A). All, if left out.
+        seed: Fixes every draw.
     """
 
     _arguments = ("ridge", "noise_std")
@@ -73,13 +87,16 @@ class LSVIUCB(LSVI):
         width: float = 1.0,
         ridge: float = 1.0,
         noise_std: float | None = None,
+        available: Mask = None,
         seed: int | None = None,
     ) -> None:
         alone = Independent(
             ridge=ridge, noise_std=1.0 if noise_std is None else noise_std, level=True
         )
         self.ridge, self.noise_std = ridge, noise_std
-        super().__init__(features, horizon, sharing=alone, width=width, seed=seed)
+        super().__init__(
+            features, horizon, sharing=alone, width=width, available=available, seed=seed
+        )
 
     def _solve(self, ids: list[TaskId], starts: Any) -> ValuePolicy:
         if self.noise_std is None:
@@ -117,6 +134,9 @@ class MTLRLSVI(GlobalAgent):
         norm_bound: D. By default none if calibrated, and else sqrt(d).
         episodes: Lemma 9's T. By default the most that any task has played, and one more.
         delta, bellman_error: Lemma 9's chance of failure and inherent Bellman error.
+        available: Which actions may be taken: (S, A) booleans, or a function from n states to
+            (n, A). All, if left out.
+        seed: Fixes every draw.
 
     Attributes:
         solution: The last plan's coefficients, objective and slack.
@@ -138,6 +158,7 @@ class MTLRLSVI(GlobalAgent):
         episodes: int | None = None,
         delta: float = 0.05,
         bellman_error: float = 0.0,
+        available: Mask = None,
         seed: int | None = None,
     ) -> None:
         if isinstance(radius, str) and radius not in ("calibrated", "theory"):
@@ -150,7 +171,7 @@ class MTLRLSVI(GlobalAgent):
         self.delta = number("delta", delta, high=1, above=True)
         self.bellman_error = number("bellman_error", bellman_error)
         self._restarts = RefitSchedule()
-        super().__init__(features, horizon, width, seed)
+        super().__init__(features, horizon, width, available, seed)
 
     def _prepare(self, dimension: int) -> None:
         if self.rank > dimension:
@@ -168,6 +189,9 @@ class MTLRLSVI(GlobalAgent):
         if restart := self._restarts.due(_RESTART_GROWTH):
             self._restarts.restart(self._data.episodes)
         return partial(fit.calibrated, self._data.noise_variance, restart)
+
+    def _rule(self) -> Sharing:
+        return LowRank(self.rank, ridge=self.ridge or 1.0)
 
     def _printed_radius(self, **sizes: Any) -> float:
         if not isinstance(self.radius, str):
@@ -204,10 +228,14 @@ class ELEANOR(GlobalAgent):
         *,
         width: float = 1.0,
         ridge: float = 1.0,
+        available: Mask = None,
         seed: int | None = None,
     ) -> None:
         self.ridge = positive("ridge", ridge)
-        super().__init__(features, horizon, width, seed)
+        super().__init__(features, horizon, width, available, seed)
+
+    def _rule(self) -> Sharing:
+        return Independent(ridge=self.ridge, level=True)
 
     def _regions(self, deciding: int) -> RegionMaker:
         return own_regions(self.ridge, self.width, self._data.noise_variance)

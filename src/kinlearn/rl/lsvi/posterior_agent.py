@@ -5,21 +5,17 @@ from typing import Any
 import numpy as np
 
 from kinlearn.inputs import Ints, TaskId
-from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import Prior
 from kinlearn.rl.lsvi.agent import ValueAgent, ValuePolicy
 from kinlearn.rl.lsvi.experience import Batch, Selection
 from kinlearn.rl.lsvi.feature_map import LinearPolicy
 from kinlearn.rl.lsvi.regressions import Optimism, Regressions, Sweep
-from kinlearn.rl.lsvi.step_priors import fit_step
-from kinlearn.rl.lsvi.uneven_noise import EpisodeSample
+from kinlearn.rl.lsvi.step_priors import Refit
 from kinlearn.rl.policy import TablePolicy
 from kinlearn.sharing import Pooled
 from kinlearn.sharing.base import Sharing
 from kinlearn.sharing.schedule import RefitSchedule
 from kinlearn.storage.saveable import Tree
-
-_NO_SHOCKS = np.zeros((0, 0, 0))
 
 
 class PosteriorAgent(ValueAgent):
@@ -30,7 +26,10 @@ class PosteriorAgent(ValueAgent):
 
     def _prepare(self, dimension: int) -> None:
         self._regressions = Regressions(self._data, self.sharing._initial(dimension))
-        self._sample, self._schedule = EpisodeSample(self.horizon), RefitSchedule()
+        self._schedule = RefitSchedule()
+
+    def _rule(self) -> Sharing:
+        return self.sharing
 
     def _rows(self, places: Ints) -> Ints:
         if isinstance(self.sharing, Pooled):
@@ -49,18 +48,18 @@ class PosteriorAgent(ValueAgent):
             scales = self.width * sweep.noise_std[:, :, None, None]
             roots = scales * self._regressions.posteriors.roots[tasks.rows]
         draws = self._rng.random(sweep.noise_std.shape)
-        return LinearPolicy(ids, self._features, sweep.coefficients, roots, draws)
+        return LinearPolicy(ids, self._choices, sweep.coefficients, roots, draws)
 
     def _back_up(self, tasks: Selection, sweep: Sweep, steps: range) -> None:
-        width, shocks = self.width, _NO_SHOCKS
-        if self._randomised:
-            width, shocks = 0.0, self._rng.normal(0.0, width, sweep.coefficients.shape)
-        draws = self._rng.random((len(steps), len(tasks.sites)))
         # A bonus widens the targets of the step before, and so its bonus. Lest that compound, a
         # step's value may lie only this far outside the rewards seen.
         slack = max(self._data.reward_span, self.width * (self._stated_noise() or 0.0))
         low, high = self._data.reward_range.tolist()
-        optimism = Optimism(width, shocks, low - slack, high + slack, self._can_end)
+        optimism = Optimism(self.width, low - slack, high + slack, self._can_end)
+        if self._randomised:
+            shocks = self._rng.normal(0.0, self.width, sweep.coefficients.shape)
+            optimism = optimism._replace(width=0.0, shocks=shocks)
+        draws = self._rng.random((len(steps), len(tasks.sites)))
         self._regressions.back_up(tasks, sweep, steps, optimism, draws)
 
     def _stated_noise(self) -> float | None:
@@ -80,19 +79,10 @@ class PosteriorAgent(ValueAgent):
         count, regressions = self._data.n_rows - 1, self._regressions
         sample = self._rng.permutation(count)[: self.sharing._tasks_to_fit(count)]
         tasks = self._data.select(np.sort(sample) + 1)
-        sweep, ranges = regressions.blank_sweep(tasks), self._data.feature_ranges()
+        sweep = regressions.blank_sweep(tasks)
+        refit = Refit(regressions, self.sharing, self._sample, self._rng)
         for step in reversed(range(self.horizon)):
-            moments = self._data.moments(tasks, step, sweep.values)
-            if moments.counts.any():
-                padding = self._sample.hidden_variance(
-                    self._data, tasks, step, sweep.values, moments
-                )
-                seen = moments.counts > 0
-                squares, counts = moments.squares[seen], moments.counts[seen]
-                sums = moments.gram[seen], moments.cross[seen], squares + padding * counts, counts
-                shown = Moments(*sums, feature_ranges=ranges)
-                prior = fit_step(self.sharing, shown, regressions.priors[step], self._rng)
-                regressions.set_prior(step, prior, padding)
+            refit.step(step, tasks, sweep)
             self._back_up(tasks, sweep, range(step, step + 1))
 
     def _fitted(self) -> Tree:

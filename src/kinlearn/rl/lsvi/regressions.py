@@ -41,6 +41,7 @@ class StepPriors(NamedTuple):
     usual_spreads: Floats  # (H,)
     noise: Floats  # its variance and degrees of freedom, (H, 2)
     paddings: Floats  # a variance to add to the targets, as it was for the prior's fit, (H,)
+    carries: Floats  # the share of the next step's coefficients that the mean takes on, (H,)
 
 
 class Posteriors(NamedTuple):
@@ -60,10 +61,10 @@ class Optimism(NamedTuple):
     """
 
     width: float
-    shocks: Floats  # (n, H, D), or empty
     least_gain: float
     most_gain: float
     can_end: bool
+    shocks: Floats = np.zeros((0, 0, 0))  # (n, H, D), or empty
 
 
 class Sweep(NamedTuple):
@@ -80,23 +81,17 @@ class Regressions:
 
     def __init__(self, data: Experience, prior: Prior) -> None:
         (_, horizon, size, _), n_actions = data.sums.gram.shape, data.sums.inputs.shape[2]
-        shapes: Any = (
-            (_HYPOTHESES, size, size),
-            (_HYPOTHESES, 4, size),
-            (_HYPOTHESES,),
-            (),
-            (2,),
-            (),
-        )
+        each = [(_HYPOTHESES, *shape) for shape in ((size, size), (4, size), ())]
+        shapes: Any = *each, (), (2,), (), ()
         self.steps = StepPriors._make(np.zeros((horizon, *shape)) for shape in shapes)
         shapes = (size, size), (), (), (n_actions,)
         self.posteriors = Posteriors._make(np.zeros((0, horizon, *shape)) for shape in shapes)
-        self._data, self.priors = data, [prior] * horizon
+        self.data, self.priors = data, [prior] * horizon
         self._make_room()
         for step in range(horizon):
             self.set_prior(step, prior)
 
-    def set_prior(self, step: int, prior: Prior, padding: float = 0.0) -> None:
+    def set_prior(self, step: int, prior: Prior, padding: float = 0.0, carry: float = 0.0) -> None:
         self.priors[step], prior, steps = prior, prior.with_alone(), self.steps
         roots, count = prior.roots, len(prior.roots)
         whitened = np.stack([roots @ prior.mean, prior.trend_shifts()], axis=1)
@@ -106,13 +101,14 @@ class Regressions:
         steps.log_weights[step] = -np.inf
         steps.log_weights[step, :count] = prior.log_weights + log_roots
         steps.usual_spreads[step], steps.paddings[step] = prior.usual_spread, padding
+        steps.carries[step] = carry
         steps.noise[step] = prior.noise_variance, prior.noise_dof
         self.posteriors.stale_at[:, step] = 0
 
     def follow(self, batch: Batch) -> None:
         """Take in the episodes that the data has just been given."""
         self._make_room()
-        data, rows = self._data, batch.rows
+        data, rows = self.data, batch.rows
         _follow(data.sums, self.posteriors, data.select(rows), batch)
         if not data.n_states:
             new = slice(data.n_sites - len(rows), data.n_sites)
@@ -128,13 +124,14 @@ class Regressions:
         self, tasks: Selection, sweep: Sweep, steps: range, optimism: Optimism, draws: Floats
     ) -> None:
         """Fill these steps of `sweep`, last first. `draws` (len(steps), sites) settle ties."""
-        model = self._data.sums, self.steps, self.posteriors
+        model = self.data.sums, self.steps, self.posteriors
         _back_up(model, tasks, sweep, steps.start, optimism, draws)
 
     def snapshot(self) -> dict[str, Any]:
-        lengths = (*[self._data.n_rows] * 3, self._data.n_sites)
+        lengths = (*[self.data.n_rows] * 3, self.data.n_sites)
         kept = zip(Posteriors._fields, self.posteriors, lengths, strict=True)
-        return {"paddings": self.steps.paddings} | {name: a[:length] for name, a, length in kept}
+        corrections = {"paddings": self.steps.paddings, "carries": self.steps.carries}
+        return corrections | {name: a[:length] for name, a, length in kept}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         self._make_room()
@@ -142,9 +139,11 @@ class Regressions:
             refill(array, snapshot[name])
         if not np.isin(self.posteriors.components, range(_HYPOTHESES)).all():
             raise ValueError("a task follows no hypothesis of the prior")
+        if self.steps.carries[-1]:
+            raise ValueError("the last step has no next one to carry from")
 
     def _make_room(self) -> None:
-        lengths = (*[self._data.n_rows] * 3, self._data.n_sites)
+        lengths = (*[self.data.n_rows] * 3, self.data.n_sites)
         self.posteriors = Posteriors._make(map(grown, self.posteriors, lengths))
 
 
@@ -157,8 +156,9 @@ def _back_up(
     optimism: Optimism,
     draws: Floats,
 ) -> None:
-    (gram, paid, flows, inputs), priors, (roots, components, stale_at, variances) = model
-    width, shocks, least_gain, most_gain, can_end = optimism
+    (gram, paid, flows, inputs, barriers), priors, (roots, components, stale_at, variances) = model
+    width, least_gain, most_gain, can_end, shocks = optimism
+    coefficients, noise_std, actions, _ = sweep
     n_actions = inputs.shape[2]
     for i, row in enumerate(tasks.rows):
         own = slice(tasks.bounds[i], tasks.bounds[i + 1])
@@ -167,6 +167,9 @@ def _back_up(
             count, root, x = gram[row, step, 0, 0], roots[row, step], inputs_at(inputs, sites, step)
             sums = target_sums(paid[row, step], flows, sites, step, values)
             sums[-1] += count * priors.paddings[step]
+            carry = priors.carries[step]
+            if carry:
+                _subtract(sums, gram[row, step], carry * coefficients[i, step + 1])
             squares = max(sums[-1] - sums[0] ** 2 / max(count, 1.0), 0.0)
             gain = relative_spread(squares, count, priors.usual_spreads[step]) - 1
             if stale_at[row, step] == 0:
@@ -177,21 +180,34 @@ def _back_up(
             centre = priors.centres[step, int(components[row, step])]
             whitened, residual = _whiten(root, centre, gain, sums)
             variance, dof = priors.noise[step]
-            std = sweep.noise_std[i, step] = math.sqrt(task_noise(residual, count, variance, dof))
+            std = noise_std[i, step] = math.sqrt(task_noise(residual, count, variance, dof))
             if len(shocks):
                 for j in range(len(whitened)):
                     whitened[j] += std * shocks[i, step, j]
-            np.dot(whitened, root, sweep.coefficients[i, step])
+            np.dot(whitened, root, coefficients[i, step])
+            if carry:
+                for j in range(len(whitened)):
+                    coefficients[i, step, j] += carry * coefficients[i, step + 1, j]
 
-            q = np.dot(x, sweep.coefficients[i, step]).reshape(len(sites), n_actions)
+            q = np.dot(x, coefficients[i, step]).reshape(len(sites), n_actions)
             for s, site in enumerate(sites):
+                place, moment = site % len(barriers), step % barriers.shape[1]
                 for action in range(n_actions):
-                    q[s, action] += width * std * math.sqrt(variances[site, step, action])
+                    bonus = width * std * math.sqrt(variances[site, step, action])
+                    q[s, action] += bonus + barriers[place, moment, action]
             low, high = _range(values, can_end)
             for s, action in enumerate(greedy(q, draws[step - first, own])):
-                sweep.actions[step, own.start + s] = action
+                actions[step, own.start + s] = action
                 reached = x[s * n_actions, 0]  # 0 if the site's episode was over
                 values[s] = reached * min(max(q[s, action], low + least_gain), high + most_gain)
+
+
+@kernel
+def _subtract(sums: Floats, gram: Floats, offset: Floats) -> None:
+    """Make `sums` those of y - x' offset."""
+    for j, fitted in enumerate(np.dot(gram, offset)):
+        sums[-1] += offset[j] * (fitted - 2 * sums[j])
+        sums[j] -= fitted
 
 
 @kernel
@@ -247,7 +263,7 @@ def _measure(root: Floats, x: Floats, sites: Ints, step: int, variances: Floats)
 
 @kernel
 def _follow(sums: Sums, posteriors: Posteriors, tasks: Selection, batch: Batch) -> None:
-    (gram, _, _, inputs), (roots, _, stale_at, variances) = sums, posteriors
+    gram, inputs, (roots, _, stale_at, variances) = sums.gram, sums.inputs, posteriors
     (_, path, actions, _, spans), n_actions = batch, inputs.shape[2]
     for i, row in enumerate(tasks.rows):
         sites = tasks.sites[tasks.bounds[i] : tasks.bounds[i + 1]]

@@ -1,21 +1,81 @@
 """Fitting a sharing rule to one step's regressions, whose targets are values and not rewards."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinlearn.inputs import Floats
+from kinlearn.inputs import Bools, Floats
+from kinlearn.linear.low_rank import apply
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import FREE, Prior
 from kinlearn.linear.roots import precision_root
-from kinlearn.rl.lsvi.dominant_features import dominant_effects, without
+from kinlearn.rl.lsvi.dominant_features import dominant_effects, solve_gently, within_tasks, without
+from kinlearn.rl.lsvi.experience import Selection
+from kinlearn.rl.lsvi.regressions import Regressions, Sweep
+from kinlearn.rl.lsvi.uneven_noise import EpisodeSample
 from kinlearn.sharing import LearnedPrior, LowRank
 from kinlearn.sharing.base import Sharing
 
 _MOST_HEDGE = 0.5
 
 
-def fit_step(rule: Sharing, moments: Moments, previous: Prior, rng: np.random.Generator) -> Prior:
+@dataclass
+class Refit:
+    """One pass of new priors for `regressions`. `widen` may change each before it is used."""
+
+    regressions: Regressions
+    rule: Sharing
+    sample: EpisodeSample
+    rng: np.random.Generator
+    widen: Callable[[Prior, Moments], Prior] = lambda prior, moments: prior
+
+    def __post_init__(self) -> None:
+        self._ranges = self.regressions.data.feature_ranges()
+
+    def step(self, step: int, tasks: Selection, sweep: Sweep, fitted: Bools | bool = True) -> None:
+        """Fit the step's prior to the `fitted` among `tasks`. `sweep` has reached the next step."""
+        data, priors = self.regressions.data, self.regressions.priors
+        every = data.moments(tasks, step, sweep.values)
+        if not (seen := (every.counts > 0) & fitted).any():
+            return
+        padding = self.sample.hidden_variance(data, tasks, step, sweep.values, every)
+        counts = every.counts[seen]
+        sums = every.gram[seen], every.cross[seen], every.squares[seen] + padding * counts, counts
+        moments = left = Moments(*sums, feature_ranges=self._ranges)
+        carry = 0.0
+        if isinstance(self.rule, LearnedPrior) and step + 1 < len(priors):
+            following = sweep.coefficients[seen, step + 1]
+            carry = carried_share(moments, following)
+            left = without(moments, carry * following)
+        prior = _fit(self.rule, left, priors[step], self.rng)
+        self.regressions.set_prior(step, self.widen(prior, moments), padding, carry)
+
+
+def carried_share(moments: Moments, following: Floats) -> float:
+    """How much of each task's coefficients at the next step, (M, D), holds at this one too.
+
+    It is their slope within tasks, beside coefficients that all tasks share, and is shrunk to 0
+    unless it stands clear of its error.
+    """
+    spare = moments.counts.sum() - len(following)
+    if spare < len(following):
+        return 0.0
+    within = within_tasks(moments)
+    cross, fitted = within.cross[:, :, 0], apply(within.gram, following[:, 1:])
+    # With few rows the shared coefficients are shrunk, and leave more to the slope.
+    gram = within.gram.sum(axis=0)
+    sums = np.array([fitted.sum(axis=0), cross.sum(axis=0)])
+    shared = solve_gently(gram, sums, ridge=len(gram) / spare) @ sums.T
+    squares = np.vdot(fitted, following[:, 1:]) - shared[0, 0]
+    product = np.vdot(cross, following[:, 1:]) - shared[0, 1]
+    noise = max(within.squares.sum() - shared[1, 1], 0.0) / spare
+    if product <= 0 or squares <= 0:
+        return 0.0
+    return float(np.clip(product / squares - noise / product, 0.0, 1.0))
+
+
+def _fit(rule: Sharing, moments: Moments, previous: Prior, rng: np.random.Generator) -> Prior:
     """The step's next prior, from the moments of the tasks that have rows there."""
     if isinstance(rule, LowRank):
         return _low_rank_with_level(rule, moments, previous, rng)

@@ -12,7 +12,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats
 from kinlearn.linear.moments import Moments
-from kinlearn.rl.lsvi.dominant_features import solve_gently
+from kinlearn.rl.lsvi.dominant_features import solve_gently, within_tasks
 from kinlearn.rl.lsvi.experience import Batch, Experience, Selection, input_of, refill
 
 _EPISODES_KEPT = 2000
@@ -45,8 +45,11 @@ class EpisodeSample:
     def hidden_variance(
         self, data: Experience, tasks: Selection, step: int, values: Floats, moments: Moments
     ) -> float:
-        """How far the mean squared residual of one fit to all `tasks` rises, if each row counts
-        by its leverage. `values` and `moments` are as in `Experience.moments`."""
+        """How far the mean squared residual rises if each row counts by its leverage.
+
+        The residuals are from one fit to all `tasks`, in which each has a level of its own.
+        `values` and `moments` are as in `Experience.moments`.
+        """
         kept = self._kept
         used = np.isin(kept.rows, tasks.rows) & (kept.spans[:, 0] > step)
         if not used.any():
@@ -56,10 +59,15 @@ class EpisodeSample:
         onward = everywhere[kept.sites[used, step + 1]] * (kept.spans[used, 1] > step)
         x = input_of(data.sums.inputs, kept.sites[used, step], step, kept.actions[used, step])
 
-        pooled = moments.pooled()
-        solved = solve_gently(pooled.gram[0], x)
-        squares = (kept.rewards[used, step] + onward - solved @ pooled.cross[0, :, 0]) ** 2
-        return max(float(np.average(squares, weights=np.vecdot(solved, x)) - squares.mean()), 0.0)
+        within = within_tasks(moments).pooled()
+        slopes = solve_gently(within.gram[0], within.cross[0, :, 0])
+        levels = moments.cross[:, 0, 0] - moments.gram[:, 0, 1:] @ slopes
+        levels = (levels / np.maximum(moments.counts, 1))[
+            np.searchsorted(tasks.rows, kept.rows[used])
+        ]
+        squares = (kept.rewards[used, step] + onward - x[:, 1:] @ slopes - levels) ** 2
+        leverages = np.vecdot(solve_gently(moments.pooled().gram[0], x), x)
+        return max(float(np.average(squares, weights=leverages) - squares.mean()), 0.0)
 
     def snapshot(self) -> dict[str, Any]:
         return {"seen": self._seen, **self._kept._asdict()}

@@ -1,6 +1,7 @@
 """The agents that plan in an estimated finite MDP: a model of transitions, and one of rewards."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,9 +9,13 @@ import numpy as np
 from kinlearn.inputs import Bools, Floats, Ints, TaskId, check_size
 from kinlearn.kernels.jit import kernel
 from kinlearn.rl.agent import Agent
+from kinlearn.rl.availability import Mask
 from kinlearn.rl.episodes import Episodes, Space
+from kinlearn.rl.matrix.backups import Core
+from kinlearn.rl.matrix.deployment import EstimatedMDP, Evidence
 from kinlearn.rl.matrix.rewards import Rewards
 from kinlearn.rl.policy import TablePolicy
+from kinlearn.rl.value import Worth
 from kinlearn.storage.saveable import Tree
 
 
@@ -27,6 +32,10 @@ class Transitions(Protocol):
     def add(self, row: int, pairs: Ints, following: Ints) -> None:
         """Learn that each of a task's `pairs` led to the state in `following`."""
 
+    def estimate(self, row: int) -> Core: ...
+
+    def evidence(self, rows: list[int], available: Bools) -> Iterator[Evidence]: ...
+
     def snapshot(self) -> Tree: ...
 
     def restore(self, snapshot: Tree) -> None: ...
@@ -38,12 +47,18 @@ class ModelAgent(Agent[TablePolicy]):
     n_states: int
 
     def __init__(
-        self, space: Space, transitions: Transitions, rewards: Rewards, seed: int | None
+        self,
+        horizon: int,
+        transitions: Transitions,
+        rewards: Rewards,
+        available: Mask,
+        seed: int | None,
     ) -> None:
-        super().__init__(space, seed)
-        self.n_actions = space.n_actions
+        super().__init__(Space(horizon, *rewards.shape), available, seed)
+        self.n_actions = rewards.shape[1]
         check_size("a plan for this horizon", self.horizon * self.n_states * self.n_actions)
         self._transitions, self._rewards = transitions, rewards
+        self._barriers = self._available.barriers(np.arange(self.n_states), self.n_actions)
 
     @abstractmethod
     def _backup(self, row: int, draws: Floats) -> tuple[Floats, Ints]:
@@ -54,6 +69,35 @@ class ModelAgent(Agent[TablePolicy]):
         for place, row in enumerate(self._index.find(ids).tolist()):
             actions[place] = self._backup(row, self._rng.random(actions.shape[1:]))[1]
         return TablePolicy(ids, actions)
+
+    def _optimistic_rewards(self, row: int) -> Floats:
+        """(S, A), and minus infinity for an action that is not available."""
+        return self._rewards.optimistic(row) + self._barriers
+
+    def _policy(self, ids: list[TaskId]) -> TablePolicy:
+        actions = np.empty((len(ids), self.horizon, self.n_states), np.int64)
+        for places, model in self._estimates(ids):
+            actions[places] = model.cautious_actions(self.horizon, self._can_end)
+        return TablePolicy(ids, actions)
+
+    def _worth(self, ids: list[TaskId], starts: Any) -> Worth:
+        found = np.empty((3, len(ids)))
+        for places, model in self._estimates(ids):
+            actions = model.cautious_actions(self.horizon, self._can_end)
+            distinct, inverse = np.unique(starts[places], return_inverse=True)
+            found[:, places] = np.array(model.worth(actions, distinct))[:, inverse]
+        return Worth(*found)
+
+    def _estimates(self, ids: list[TaskId]) -> Iterator[tuple[list[int], EstimatedMDP]]:
+        """Each distinct task's places among `ids`, and its MDP."""
+        places: dict[int, list[int]] = {}
+        for place, row in enumerate(self._index.find(ids).tolist()):
+            places.setdefault(row, []).append(place)
+        rows, available = list(places), self._barriers == 0
+        known = self._transitions.evidence(rows, available), self._rewards.payoffs(rows, available)
+        for row, evidence, payoffs in zip(rows, *known, strict=True):
+            core = self._transitions.estimate(row)
+            yield places[row], EstimatedMDP(core, evidence, payoffs, self._barriers)
 
     def _learn(self, episodes: Episodes) -> None:
         ids, visited, chosen, paid, steps, ended, _ = episodes

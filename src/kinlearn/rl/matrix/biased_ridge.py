@@ -4,14 +4,15 @@ Equation numbers are those of Müller and Pacchiano; docs/maths/buc-matrixrl.md 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from kinlearn.inputs import Floats, Ints
+from kinlearn.inputs import Bools, Floats, Ints
 from kinlearn.linear.moments import Moments
+from kinlearn.rl.matrix.deployment import Evidence, Witnesses
 from kinlearn.rl.matrix.designs import Design, widened
 from kinlearn.sharing.bias_estimators import RIDGE_RANGE, bias_terms, evidence_ridge, solve_bias
 from kinlearn.sharing.schedule import RefitSchedule
@@ -44,6 +45,7 @@ class TaskSums:
     gram: Floats
     cross: Floats
     scores: Floats  # the log posterior of each of the guard's hypotheses, up to a constant
+    estimate: Floats  # for eq 13 as printed: eq 9 as the task last learned; else of no size
     squares: float = 0.0
     count: int = 0
 
@@ -56,9 +58,10 @@ class TaskSums:
 class BiasedRidge:
     """Eq 9 for each task, with a bias that is given, or is eq 13 or 14 of all rows so far.
 
-    A given `ridge` is used as the paper uses it. With None it is learned, weakened in the
-    directions where the bias is still uncertain, and guarded: each task follows whichever
-    hypothesis has best predicted its own rows. An update costs the same however many came before.
+    A given `ridge` is used as the paper uses it, and eqs 13 and 14 are then as printed. With None
+    it is learned, weakened in the directions where the bias is still uncertain, and guarded: each
+    task follows whichever hypothesis has best predicted its own rows. An update costs the same
+    however many came before.
 
     Args:
         design: The features.
@@ -83,6 +86,8 @@ class BiasedRidge:
         self.ridge = _FIRST_RIDGE * design.scale if ridge is None else ridge
         self.tasks: list[TaskSums] = []
         self.frozen = False
+        self.least_noise_std = 0.0  # what the learned ridge takes for granted in the targets
+        self._recursive = estimator == "average" and not self.learned
         self._lone_ridge, self._counting = lone_ridge, counting
         self._strangers_are_few = False  # and so are left out of the bias and the ridge
         self._rows, self._schedule = 0, RefitSchedule()
@@ -103,6 +108,16 @@ class BiasedRidge:
         fits, best = self._guarded_fits(row), task.scores.argmax()
         return Fit(fits.weights[best], fits.covariance[best], fits.novelty[best])
 
+    def evidence(self, rows: list[int], available: Bools) -> Iterator[Evidence]:
+        """How well each of these tasks knows each pair."""
+        design, family = self.design, self.tasks if self.estimator is not None else []
+        witnesses = Witnesses((design.tries(task.gram) for task in family), available)
+        given = self.estimator is None and self.bias.any()  # the user vouches for it
+        for row in rows:
+            tries = design.tries(self.sums(row).gram)
+            ignorance = witnesses.ignorance(tries) * (not given)
+            yield Evidence(design, self.fit(row).covariance, tries, ignorance)
+
     def add(
         self, row: int, pairs: Ints, targets: Floats, score: Callable[[Floats], Floats]
     ) -> None:
@@ -121,6 +136,8 @@ class BiasedRidge:
         self.design.accumulate(task.gram, task.cross, pairs, targets)
         task.squares += float(np.vdot(targets, targets))
         task.count += len(pairs)
+        if self._recursive:
+            task.estimate = self.fit(row).weights
         self._rows += len(pairs)
         self._schedule.new += len(pairs)
         self._last_fits = None
@@ -153,7 +170,10 @@ class BiasedRidge:
         self.bias = widened(self.bias, outputs)
         self._totals[-1] = widened(self._totals[-1], outputs)
         for task in self.tasks:
-            task.cross = widened(task.cross, outputs)
+            task.cross, task.estimate = (
+                widened(task.cross, outputs),
+                widened(task.estimate, outputs),
+            )
         self._last_fits = None
 
     def snapshot(self) -> Tree:
@@ -161,6 +181,7 @@ class BiasedRidge:
         return {
             **{name: getattr(sums, name) for name in _SAVED_SUMS},
             "scores": np.array([task.scores for task in self.tasks]),
+            "estimates": np.array([task.estimate for task in self.tasks]),
             "bias": self.bias,
             "ridge": self.ridge,
             "frozen": self.frozen,
@@ -170,34 +191,39 @@ class BiasedRidge:
         }
 
     def restore(self, snapshot: Tree) -> None:
-        columns = (snapshot[name] for name in (*_SAVED_SUMS, "scores"))
+        columns = (snapshot[name] for name in (*_SAVED_SUMS, "scores", "estimates"))
         self.tasks = [
-            TaskSums(gram, cross, scores, float(squares), int(count))
-            for gram, cross, squares, count, scores in zip(*columns, strict=True)
+            TaskSums(gram, cross, scores, estimate, float(squares), int(count))
+            for gram, cross, squares, count, scores, estimate in zip(*columns, strict=True)
         ]
         self.bias, self.ridge, self.frozen = snapshot["bias"], snapshot["ridge"], snapshot["frozen"]
         self._totals, self._strangers_are_few = snapshot["totals"], snapshot["strangers_are_few"]
         self._rows, fitted = sum(task.count for task in self.tasks), snapshot["rows_at_refit"]
         self._schedule = RefitSchedule(fitted, self._rows - fitted)
-        shapes = {(task.gram.shape, task.cross.shape) for task in [*self.tasks, self._blank()]}
+        blank = self._blank()
+        shapes = {(t.gram.shape, t.cross.shape, t.estimate.shape) for t in [*self.tasks, blank]}
         if len(shapes) > 1:  # kernels do not check their indices
             raise ValueError("the tasks' sums do not fit the features")
 
     def _blank(self) -> TaskSums:
         gram, cross = np.zeros_like(self.design.identity), np.zeros_like(self.bias)
-        return TaskSums(gram, cross, _LOG_PRIOR.copy())
+        return TaskSums(
+            gram, cross, _LOG_PRIOR.copy(), cross[: len(cross) * self._recursive].copy()
+        )
 
     def _contribution(self, task: TaskSums) -> list[Floats]:
+        if self._recursive:
+            return [task.count * task.estimate]
         if self._strangers_are_few and task.stranger:
             task = self._blank()
         return bias_terms(self.estimator, task.gram, task.cross, task.count, self.ridge)
 
     def _solve_bias(self, totals: list[Floats]) -> Floats:
-        """Eq 14, or eq 13 solved for the bias that appears on both its sides."""
+        """Eq 14 or eq 13. With a learned ridge, eq 13 is solved for the bias on both its sides."""
+        if self._recursive:
+            return totals[0] / max(self._rows, 1)
         pull = self._lone_ridge if self.learned else self.ridge
         if self.estimator == "average":
-            # Eq 13 has no pull; a trace of one settles the directions that no task has seen.
-            pull = pull if self.learned else 1e-8 * min(pull, self._lone_ridge)
             pull *= (self._rows + 1) / (len(self.tasks) or 1)  # the weight of a typical task
         return solve_bias(totals, pull)
 
@@ -210,9 +236,10 @@ class BiasedRidge:
                 return RIDGE_RANGE[1]
             visits, centre = sums.gram[:, varied], centre[varied]
             sums = Moments(visits, sums.cross[:, varied], visits.sum(axis=1), visits.sum(axis=1))
+        squares = sums.squares + self.least_noise_std**2 * sums.counts
         scale, root = self.design.scale, math.sqrt(self.design.scale)
         return scale * evidence_ridge(
-            Moments(sums.gram / scale, sums.cross / root, sums.squares, sums.counts),
+            Moments(sums.gram / scale, sums.cross / root, squares, sums.counts),
             centre * root,
             centre_ridge=math.inf if self.estimator is None else self._lone_ridge / scale,
         )

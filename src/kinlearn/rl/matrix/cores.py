@@ -4,17 +4,36 @@ The regression's target is K^-1 psi(s'), with K = sum psi psi' (eq 8). State S s
 of an episode, and has an output of its own.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
-from kinlearn.inputs import Floats, Ints
+from kinlearn.inputs import Bools, Floats, Ints
 from kinlearn.kernels.jit import kernel
 from kinlearn.rl.matrix.backups import Core
 from kinlearn.rl.matrix.biased_ridge import BiasedRidge
+from kinlearn.rl.matrix.deployment import Evidence
 from kinlearn.rl.matrix.designs import Design, OneHotDesign, widened
 from kinlearn.storage.saveable import Tree
 
 _UNUSED = -1
 _SURPRISE = 1e-3  # the least probability that a hypothesis is held to, as a share of 1 / S
+
+
+class TheoryRidge(NamedTuple):
+    """lambda = 1 / (T Var_W), where Var_W is the variance about `mean_core` + |W - mean_core|^2.
+
+    Without `mean_core`, `variance` is Var_W itself, and the ridge is constant.
+    """
+
+    steps: int
+    variance: float
+    mean_core: Floats | None
+
+    def at(self, bias: Floats) -> float:
+        error = 0.0 if self.mean_core is None else float(np.sum((bias - self.mean_core) ** 2))
+        return 1 / (self.steps * (self.variance + error))
 
 
 class CoreModel:
@@ -30,7 +49,7 @@ class CoreModel:
         n_states: int,
         next_features: Floats | None,
         bias: Floats | str,
-        ridge: float | None,
+        ridge: float | TheoryRidge | None,
     ) -> None:
         self.design, self.n_states = design, n_states
         self.outputs = n_states if next_features is None else next_features.shape[1]
@@ -44,6 +63,10 @@ class CoreModel:
         start = np.zeros((design.size, self.outputs)) if isinstance(bias, str) else bias
         self.columns, weights = self._layout(start)
         estimator = bias if isinstance(bias, str) else None
+        self.rule = (
+            ridge if isinstance(ridge, TheoryRidge) and ridge.mean_core is not None else None
+        )
+        ridge = ridge.at(start) if isinstance(ridge, TheoryRidge) else ridge
         self.regression = BiasedRidge(design, weights, estimator, ridge, design.scale, self._sparse)
 
     def add(self, row: int, pairs: Ints, following: Ints) -> None:
@@ -58,6 +81,11 @@ class CoreModel:
             return np.asarray(np.log(chances.clip(_SURPRISE / self.n_states, 1)).sum(axis=-1))
 
         self.regression.add(row, pairs, targets, log_likelihood)
+        if self.rule is not None:
+            self.regression.ridge = self.rule.at(self.expand(self.regression.bias))
+
+    def evidence(self, rows: list[int], available: Bools) -> Iterator[Evidence]:
+        return self.regression.evidence(rows, available)
 
     @property
     def floats_per_task(self) -> int:

@@ -40,6 +40,16 @@ class OneHotDesign:
     def accumulate(self, gram: Floats, cross: Floats, pairs: Ints, targets: Floats) -> None:
         _count(gram, cross, self.index, pairs, targets)
 
+    def weigh(self, loads: Floats) -> Floats:
+        """The sum of load x phi over the pairs: (pairs, n) to (d, n)."""
+        totals = np.zeros((self.size, loads.shape[1]))
+        np.add.at(totals, self.index, loads)
+        return totals
+
+    def tries(self, gram: Floats) -> Floats:
+        """How often each pair, or others that tell as much, was tried."""
+        return gram[self.index]
+
     def snapshot(self) -> Tree:
         return {"index": self.index, "size": self.size}
 
@@ -75,6 +85,13 @@ class DenseDesign:
         gram += rows.T @ rows
         cross += rows.T @ targets
 
+    def weigh(self, loads: Floats) -> Floats:
+        return self.matrix.T @ loads
+
+    def tries(self, gram: Floats) -> Floats:
+        widths = self.widths(self.invert(gram + 1e-6 * self.scale * self.identity))
+        return 1 / np.maximum(widths**2, 1e-12)
+
     def snapshot(self) -> Tree:
         return {"matrix": self.matrix}
 
@@ -90,6 +107,11 @@ def design_of(features: Floats) -> Design:
     if ones.all() and np.count_nonzero(matrix) == len(matrix):
         return OneHotDesign(index, matrix.shape[1])
     return DenseDesign(matrix.copy())
+
+
+def tabular_design(pairs: int) -> OneHotDesign:
+    """The design in which every pair has a feature of its own."""
+    return OneHotDesign(np.arange(pairs), pairs)
 
 
 def matrix_of(snapshot: Tree) -> Floats:

@@ -32,8 +32,11 @@ class Ellipsoids:
         gram = regression.sums(row).gram + regression.ridge * self.cores.design.identity
         return CoreEllipsoid(self.cores.expand(regression.fit(row).weights), gram, self.radius(row))
 
-    def back_up(self, row: int, rewards: Rewards, draws: Floats) -> tuple[Floats, Ints]:
+    def back_up(
+        self, row: int, rewards: Rewards, barriers: Floats, draws: Floats
+    ) -> tuple[Floats, Ints]:
         upper = rewards.upper_bounds(row, self.delta)
         # Zero is in the range because the episode may end.
         bounds = min(float(upper.min()), 0.0), max(float(upper.max()), 0.0)
-        return ellipsoid_backup(self.cores.estimate(row), upper, self.radius(row), bounds, draws)
+        core = self.cores.estimate(row)
+        return ellipsoid_backup(core, upper + barriers, self.radius(row), bounds, draws)

@@ -15,18 +15,19 @@ from kinlearn.inputs import (
     InputError,
     Ints,
     TaskId,
+    check_size,
     finite,
     number,
     positive,
     task_ids,
     whole,
 )
-from kinlearn.rl.episodes import Space
+from kinlearn.rl.availability import Mask
 from kinlearn.rl.matrix.agent import ModelAgent
 from kinlearn.rl.matrix.backups import calibrated_backup
 from kinlearn.rl.matrix.biased_ridge import BiasedRidge
-from kinlearn.rl.matrix.cores import CoreModel
-from kinlearn.rl.matrix.designs import design_of, matrix_of
+from kinlearn.rl.matrix.cores import CoreModel, TheoryRidge
+from kinlearn.rl.matrix.designs import Design, design_of, matrix_of, tabular_design
 from kinlearn.rl.matrix.ellipsoid import Ellipsoids
 from kinlearn.rl.matrix.rewards import LearnedRewards, reward_model
 from kinlearn.storage.saveable import Tree
@@ -42,7 +43,7 @@ class BUCMatrixRL(ModelAgent):
     starts from what the others have taught. Tasks may come in turn (Algorithm 2) or together.
 
     Args:
-        features: phi, (S, A, d).
+        features: phi, (S, A, d). The pair of sizes (S, A) stands for one-hot features.
         rewards: (S, A), or None to learn each task's own.
         horizon: Steps in an episode.
         next_features: psi, (S, d'). One-hot if left out.
@@ -56,10 +57,14 @@ class BUCMatrixRL(ModelAgent):
             theory's radius, which needs a fixed ridge, "learned" is the largest |phi|^2.
         episodes: N, the episodes that a task will last, so that T = N H.
         task_variance: Var_W, the mean of |M - W|_F^2 over the family.
+        mean_core: The family's mean core. With it, `task_variance` is measured about that core,
+            and the theory's ridge follows the bias's error, as in Theorems 5.1 and 5.2.
         delta: The chance that the ellipsoid ever misses a task's core: 1 / T, or else 0.05.
         bias_distance: A bound on |M - W|_F for the ellipsoid. By default sqrt(C_M d) + |W|_F.
         reward_features: (S, A, k), in which unknown rewards are linear. One-hot if left out.
         reward_range: Bounds on unknown rewards. The theory's radius needs them.
+        available: Which actions may be taken: (S, A) booleans, or a function from n states to
+            (n, A). All, if left out.
     """
 
     def __init__(
@@ -75,14 +80,15 @@ class BUCMatrixRL(ModelAgent):
         ridge: Literal["learned", "theory"] | float = "learned",
         episodes: int | None = None,
         task_variance: float | None = None,
+        mean_core: ArrayLike | None = None,
         delta: float | None = None,
         bias_distance: float | None = None,
         reward_features: ArrayLike | None = None,
         reward_range: tuple[float, float] | None = None,
+        available: Mask = None,
     ) -> None:
-        phi, psi = checked_features(features, next_features)
-        shape, design = (phi.shape[0], phi.shape[1]), design_of(phi)
-        start = _checked_bias(bias, (design.size, shape[0] if psi is None else psi.shape[1]))
+        shape, design, psi, core_shape = _checked_features(features, next_features)
+        start = _checked_bias(bias, core_shape)
         self._radius = _word_or_number("radius", radius, ("calibrated", "theory"))
         proved = self._radius == "theory"
         steps = (
@@ -93,7 +99,8 @@ class BUCMatrixRL(ModelAgent):
         distance = None if bias_distance is None else number("bias_distance", bias_distance)
         if proved and rewards is None and reward_range is None:
             raise InputError('radius="theory" with unknown rewards needs reward_range')
-        strength = _checked_ridge(ridge, steps, task_variance)
+        mean = None if mean_core is None else _checked_core("mean_core", mean_core, core_shape)
+        strength = _checked_ridge(ridge, steps, task_variance, mean)
         if strength is None and (proved or not (isinstance(start, str) or start.any())):
             strength = design.scale
         reward_features = _checked_reward_features(reward_features, shape)
@@ -101,10 +108,11 @@ class BUCMatrixRL(ModelAgent):
         self._cores = CoreModel(design, shape[0], psi, start, strength)
         shared = None if proved else self._cores.regression.estimator
         paid = reward_model(rewards, shape, reward_range, reward_features, shared)
-        self._ellipsoids = (
-            Ellipsoids(self._cores, regularity(phi, psi), delta, distance) if proved else None
-        )
-        super().__init__(Space(horizon, *shape), self._cores, paid, seed)
+        self._ellipsoids = None
+        if proved:
+            constants = regularity(matrix_of(design.snapshot()).reshape(*shape, -1), psi)
+            self._ellipsoids = Ellipsoids(self._cores, constants, delta, distance)
+        super().__init__(horizon, self._cores, paid, available, seed)
         self._given = {
             "next_features": psi,
             "delta": delta,
@@ -161,9 +169,9 @@ class BUCMatrixRL(ModelAgent):
 
     def _backup(self, row: int, draws: Floats) -> tuple[Floats, Ints]:
         if self._ellipsoids is not None:
-            return self._ellipsoids.back_up(row, self._rewards, draws)
+            return self._ellipsoids.back_up(row, self._rewards, self._barriers, draws)
         radius = CALIBRATED_RADIUS if isinstance(self._radius, str) else self._radius
-        core, rewards = self._cores.estimate(row), self._rewards.optimistic(row)
+        core, rewards = self._cores.estimate(row), self._optimistic_rewards(row)
         return calibrated_backup(core, rewards, radius, self._can_end, draws)
 
     def _row(self, task: TaskId) -> int:
@@ -177,7 +185,11 @@ class BUCMatrixRL(ModelAgent):
         return [self._cores.regression, *learned]
 
     def _settings(self) -> Tree:
-        regression = self._cores.regression
+        regression, rule = self._cores.regression, self._cores.rule
+        ridge: Tree = {"ridge": "learned" if regression.learned else regression.ridge}
+        if rule is not None:
+            ridge = {"ridge": "theory", "episodes": rule.steps // self.horizon}
+            ridge |= {"task_variance": rule.variance, "mean_core": rule.mean_core}
         return {
             **super()._settings(),
             **self._given,
@@ -185,13 +197,15 @@ class BUCMatrixRL(ModelAgent):
             "design": self._cores.design.snapshot(),
             "bias": regression.estimator or self.bias,
             "radius": self._radius,
-            "ridge": "learned" if regression.learned else regression.ridge,
+            **ridge,
         }
 
     @classmethod
-    def _from_settings(cls, settings: Tree, features: Any) -> Self:
+    def _from_settings(cls, settings: Tree) -> Self:
         options = dict(settings)
-        features = matrix_of(options.pop("design")).reshape(*options.pop("shape"), -1)
+        design, shape = options.pop("design"), tuple(options.pop("shape"))
+        tabular = np.array_equal(design.get("index", ()), np.arange(design.get("size", 1)))
+        features = shape if tabular else matrix_of(design).reshape(*shape, -1)
         agent = cls.__new__(cls)
         BUCMatrixRL.__init__(agent, features, **options)
         return agent
@@ -218,14 +232,14 @@ class UCMatrixRL(BUCMatrixRL):
         core_norm: float | None = None,
         reward_features: ArrayLike | None = None,
         reward_range: tuple[float, float] | None = None,
+        available: Mask = None,
     ) -> None:
-        phi, psi = checked_features(features, next_features)
         super().__init__(
-            phi,
+            features,
             rewards,
             horizon,
-            psi,
-            np.zeros((phi.shape[2], len(phi) if psi is None else psi.shape[1])),
+            next_features,
+            np.zeros(_checked_features(features, next_features)[3]),
             seed,
             radius=radius,
             ridge="learned" if ridge is None else positive("ridge", ridge),
@@ -234,6 +248,7 @@ class UCMatrixRL(BUCMatrixRL):
             bias_distance=None if core_norm is None else number("core_norm", core_norm),
             reward_features=reward_features,
             reward_range=reward_range,
+            available=available,
         )
 
 
@@ -245,23 +260,45 @@ def _word_or_number(name: str, value: object, words: tuple[str, str]) -> str | f
     return value
 
 
-def _checked_ridge(ridge: object, steps: int | None, task_variance: float | None) -> float | None:
+def _checked_features(
+    features: Any, next_features: ArrayLike | None
+) -> tuple[tuple[int, int], Design, Floats | None, tuple[int, int]]:
+    """(S, A), the design of phi, psi unless it is one-hot, and the shape of a core."""
+    sizes = isinstance(features, tuple | list) and len(features) == 2 and np.ndim(features[0]) == 0
+    if sizes:
+        n_states, n_actions = (whole("each size in features", size) for size in features)
+        check_size("a core for this many states", n_states**2 * n_actions)
+        features = np.ones((n_states, n_actions, 1))
+    phi, psi = checked_features(features, next_features)
+    design = tabular_design(phi.size) if sizes else design_of(phi)
+    outputs = len(phi) if psi is None else psi.shape[1]
+    return (len(phi), phi.shape[1]), design, psi, (design.size, outputs)
+
+
+def _checked_ridge(
+    ridge: object, steps: int | None, task_variance: float | None, mean_core: Floats | None
+) -> float | TheoryRidge | None:
     """The ridge, or None if it is to be learned."""
-    if not isinstance(ridge, str):
-        return positive("ridge", ridge)
-    if _word_or_number("ridge", ridge, ("learned", "theory")) == "learned":
-        return None
+    word = _word_or_number("ridge", ridge, ("learned", "theory"))
+    if word != "theory":
+        if mean_core is not None:
+            raise InputError('mean_core is used only by ridge="theory"')
+        return None if word == "learned" else positive("ridge", ridge)
     if steps is None or task_variance is None:
         raise InputError('ridge="theory" is 1 / (T Var), so it needs episodes and task_variance')
-    return 1 / (steps * positive("task_variance", task_variance))
+    return TheoryRidge(steps, positive("task_variance", task_variance), mean_core)
 
 
-def _checked_bias(bias: object, shape: tuple[int, int]) -> Floats | str:
-    start = bias if isinstance(bias, str) else finite("bias", bias)
-    if start in ("average", "ridge") if isinstance(start, str) else start.shape == shape:
-        return start
-    found = repr(start) if isinstance(start, str) else f"of shape {start.shape}"
-    raise InputError(f'bias must be "average", "ridge" or a matrix of shape {shape}, not {found}')
+def _checked_bias(bias: ArrayLike, shape: tuple[int, int]) -> Floats | str:
+    if isinstance(bias, str) and bias not in ("average", "ridge"):
+        raise InputError(f'bias must be "average", "ridge" or a matrix, not {bias!r}')
+    return bias if isinstance(bias, str) else _checked_core("bias", bias, shape)
+
+
+def _checked_core(name: str, core: ArrayLike, shape: tuple[int, int]) -> Floats:
+    if (matrix := finite(name, core)).shape != shape:
+        raise InputError(f"{name} must be a matrix of shape {shape}, not {matrix.shape}")
+    return matrix.copy()
 
 
 def _checked_reward_features(features: ArrayLike | None, shape: tuple[int, int]) -> Floats | None:

@@ -1,15 +1,18 @@
 """The rewards that a planner uses: a known table, or optimistic estimates."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinlearn.inputs import Floats, InputError, Ints, finite
+from kinlearn.inputs import Bools, Floats, InputError, Ints, finite
 from kinlearn.kernels.jit import kernel
 from kinlearn.rl.matrix.biased_ridge import BiasedRidge
-from kinlearn.rl.matrix.designs import OneHotDesign, design_of
+from kinlearn.rl.matrix.deployment import Payoffs
+from kinlearn.rl.matrix.designs import design_of, tabular_design
 from kinlearn.storage.saveable import Tree
 from kinlearn.theory.buc_confidence import Regularity, regularity
 
@@ -35,6 +38,10 @@ class Rewards:
     def upper_bounds(self, row: int, delta: float) -> Floats:
         """The same, but never too low with chance 1 - `delta`."""
         return self._table
+
+    def payoffs(self, rows: list[int], available: Bools) -> Iterator[Payoffs]:
+        """What each of these tasks is paid, with no bonus."""
+        return repeat(Payoffs(self._table.ravel(), float(self._table.min())), len(rows))
 
     def snapshot(self) -> Tree | None:
         return None
@@ -79,8 +86,7 @@ class LearnedRewards(Rewards):
     ) -> None:
         self.shape, self._features, pairs = shape, features, math.prod(shape)
         self.settings = {"rewards": None, "reward_range": bounds}
-        one_hot = OneHotDesign(np.arange(pairs), pairs)
-        design = one_hot if features is None else design_of(features)
+        design = tabular_design(pairs) if features is None else design_of(features)
         lone_ridge = _LONE_RIDGE * design.scale
         ridge = lone_ridge if estimator is None else None
         bias = np.zeros((design.size, 1))
@@ -98,6 +104,7 @@ class LearnedRewards(Rewards):
             if not self.regression.tasks:
                 self.low = self.high = self.origin = paid[0]
             self.low, self.high = min(self.low, *paid), max(self.high, *paid)
+        self._assume_noise()
         targets = (rewards - self.origin)[:, None]
 
         def log_likelihood(predicted: Floats) -> Floats:
@@ -127,11 +134,26 @@ class LearnedRewards(Rewards):
         upper = means + radius * widths * (self.high - self.low) / 2
         return np.minimum(upper, self.high).reshape(self.shape)
 
+    def payoffs(self, rows: list[int], available: Bools) -> Iterator[Payoffs]:
+        for row, evidence in zip(rows, self.regression.evidence(rows, available), strict=True):
+            (means, _, noise_std), count = self.estimate(row), self.regression.sums(row).count
+            # A pair that was tried once fits without error, so such rows say nothing of the noise.
+            spare = max(count - min(int(np.sum(evidence.tries > 0.5)), evidence.design.size), 0)
+            variance = (count * noise_std**2 + (self._span / 2) ** 2) / (spare + 1)
+            yield Payoffs(means, self.low, min(math.sqrt(variance), self._span / 2), evidence)
+
     @cached_property
     def _regularity(self) -> Regularity:
         design = self.regression.design
         core = 1.0 if self._features is None else regularity(self._features).core
         return Regularity(design.size, 1, design.scale, 1.0, 1.0, core)
+
+    def _assume_noise(self) -> None:
+        """The bias's prior is in units of the noise, which must let it span the rewards.
+
+        Without noise, rewards that all tasks share would have to pass for each task's own.
+        """
+        self.regression.least_noise_std = math.sqrt(_LONE_RIDGE) * self._span / 2
 
     def _ceiling(self) -> float:
         """What an untried pair is hoped to pay at every step.
@@ -154,6 +176,7 @@ class LearnedRewards(Rewards):
 
     def restore(self, snapshot: Tree) -> None:
         self.low, self.high, self.origin = snapshot["range"]
+        self._assume_noise()
         self._best_rate = snapshot["best_rate"]
         self.regression.restore(snapshot["regression"])
 

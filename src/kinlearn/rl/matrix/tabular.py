@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinlearn.inputs import Floats, Ints, check_size, number, positive, whole
+from kinlearn.inputs import Bools, Floats, Ints, check_size, number, positive, whole
 from kinlearn.kernels.jit import kernel
-from kinlearn.rl.episodes import Space
+from kinlearn.rl.availability import Mask
 from kinlearn.rl.matrix.agent import ModelAgent
+from kinlearn.rl.matrix.backups import Core
+from kinlearn.rl.matrix.deployment import Evidence
+from kinlearn.rl.matrix.designs import tabular_design
 from kinlearn.rl.matrix.rewards import reward_model
 from kinlearn.rl.policy import choose_best
 from kinlearn.storage.saveable import Tree
@@ -35,6 +39,18 @@ class Counts:
             self._tables.append(np.zeros(self._shape))
         np.add.at(self._tables[row], (pairs, following), 1.0)
 
+    def estimate(self, row: int) -> Core:
+        """As by ridge regression on one-hot features, with a ridge of 1."""
+        counts, design = self.table(row, can_end=True), tabular_design(self._shape[0])
+        widths = 1 / np.sqrt(counts.sum(axis=1) + 1)
+        weights, columns = counts * widths[:, None] ** 2, np.indices(self._shape)[1]
+        return Core(weights, columns, design.matrix, design.index, np.empty((0, 0)), widths, widths)
+
+    def evidence(self, rows: list[int], available: Bools) -> Iterator[Evidence]:
+        for row in rows:
+            tries = self.table(row, can_end=True).sum(axis=1)
+            yield Evidence(tabular_design(len(tries)), 1 / (tries + 1), tries, np.exp(-tries))
+
     def snapshot(self) -> Tree:
         return {"counts": np.array(self._tables)}
 
@@ -46,8 +62,18 @@ class UCBVI(ModelAgent):
     """Value iteration on observed frequencies, with a bonus of Bernstein's form.
 
     After n visits the bonus is width (sd(V) / sqrt(n) + span(V) / n), where V is the next value.
-    An untried action is worth the best V. `width` replaces the proof's constants and is meant to
-    be tuned. `rewards` is (S, A), or None to learn them.
+    An untried action is worth the best V.
+
+    Args:
+        n_states: S.
+        n_actions: A.
+        rewards: (S, A), or None to learn each task's own, with optimism.
+        horizon: Steps in an episode.
+        seed: Settles ties between actions.
+        width: Replaces the proof's constants, and is meant to be tuned.
+        reward_range: Bounds on unknown rewards.
+        available: Which actions may be taken: (S, A) booleans, or a function from n states to
+            (n, A). All, if left out.
     """
 
     def __init__(
@@ -60,14 +86,15 @@ class UCBVI(ModelAgent):
         *,
         width: float = 0.25,
         reward_range: tuple[float, float] | None = None,
+        available: Mask = None,
     ) -> None:
         self._counts = Counts(n_states, n_actions)
         paid = reward_model(rewards, self._counts.sizes, reward_range)
-        super().__init__(Space(horizon, *paid.shape), self._counts, paid, seed)
+        super().__init__(horizon, self._counts, paid, available, seed)
         self._width = number("width", width)
 
     def _backup(self, row: int, draws: Floats) -> tuple[Floats, Ints]:
-        counts, rewards = self._counts.table(row, self._can_end), self._rewards.optimistic(row)
+        counts, rewards = self._counts.table(row, self._can_end), self._optimistic_rewards(row)
         visits = counts.sum(axis=1)
         frequencies = counts / np.maximum(visits, 1)[:, None]
         return _value_iteration(frequencies, rewards, visits, self._width, draws)
@@ -83,8 +110,16 @@ class UCBVI(ModelAgent):
 class PosteriorSampling(ModelAgent):
     """Play the optimal policy of one MDP drawn from a Dirichlet posterior.
 
-    `prior` is the prior's weight on each state-action pair, in visits, spread evenly over the
-    next states. `rewards` is (S, A), or None to use optimistic estimates.
+    Args:
+        n_states: S.
+        n_actions: A.
+        rewards: (S, A), or None to learn each task's own, with optimism.
+        horizon: Steps in an episode.
+        seed: Fixes the draws.
+        prior: The prior's weight on each pair, in visits, spread evenly over the next states.
+        reward_range: Bounds on unknown rewards.
+        available: Which actions may be taken: (S, A) booleans, or a function from n states to
+            (n, A). All, if left out.
     """
 
     def __init__(
@@ -97,14 +132,15 @@ class PosteriorSampling(ModelAgent):
         *,
         prior: float = 1.0,
         reward_range: tuple[float, float] | None = None,
+        available: Mask = None,
     ) -> None:
         self._counts = Counts(n_states, n_actions)
         paid = reward_model(rewards, self._counts.sizes, reward_range)
-        super().__init__(Space(horizon, *paid.shape), self._counts, paid, seed)
+        super().__init__(horizon, self._counts, paid, available, seed)
         self._prior = positive("prior", prior)
 
     def _backup(self, row: int, draws: Floats) -> tuple[Floats, Ints]:
-        counts, rewards = self._counts.table(row, self._can_end), self._rewards.optimistic(row)
+        counts, rewards = self._counts.table(row, self._can_end), self._optimistic_rewards(row)
         # Gamma(a) is Gamma(a + 1) U^(1 / a), whose logarithm survives the smallest a.
         shapes = counts + self._prior / counts.shape[1]
         logs = np.log(self._rng.standard_gamma(shapes + 1))
