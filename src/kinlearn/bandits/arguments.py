@@ -64,6 +64,15 @@ def history(
     return ids, _checked("chosen_features", features), reward_vector(rewards, len(ids))
 
 
+def row_weights(weights: ArrayLike, size: int, forgetting: float) -> Floats:
+    counts = finite("weights", weights).reshape(-1)
+    if len(counts) != size or (counts < 0).any():
+        raise InputError(f"weights must be {size} numbers of at least 0, one for each row")
+    if forgetting < 1:
+        raise InputError("weights cannot be used with forgetting, which counts rows one by one")
+    return counts
+
+
 def reward_vector(rewards: ArrayLike, size: int) -> Floats:
     if isinstance(rewards, float) and size == 1 and abs(rewards) <= MAX_MAGNITUDE:
         return np.array([rewards])

@@ -210,9 +210,19 @@ class Bandit(OnlineLearner):
         if not self._origins:
             self._origins.add(secrets.randbits(53))
 
-    def learn(self, tasks: Tasks, chosen_features: ArrayLike, rewards: ArrayLike) -> None:
-        """Learn from history: n task ids, the (n, d) features that were played, and n rewards."""
+    def learn(
+        self,
+        tasks: Tasks,
+        chosen_features: ArrayLike,
+        rewards: ArrayLike,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        """Learn from history: n task ids, the (n, d) features that were played, and n rewards.
+
+        With `weights`, each row stands for that many such rows.
+        """
         ids, features, values = arguments.history(tasks, chosen_features, rewards)
+        counts = None if weights is None else arguments.row_weights(weights, len(ids), self._keep)
         if not ids:
             return
         dimension = features.shape[1]
@@ -221,7 +231,10 @@ class Bandit(OnlineLearner):
             self._memory.check(self._model, ids, dimension)
             rows = self._model.admit(ids, dimension, "chosen_features")
             with costs.progress("adding rows to", self._model, len(rows) * dimension**2):
-                self._model.update(rows, features, values, self._keep)
+                if counts is None:
+                    self._model.update(rows, features, values, self._keep)
+                else:
+                    self._model.update_weighted(ids, features, values, counts)
             self._names.remember(chosen_features)
             self._mark_origin()
         self._refit_if_due()

@@ -11,6 +11,7 @@ from kinlearn.inputs import Floats, InputError, Ints, TaskId, TaskIndex
 from kinlearn.linear.beliefs.base import Belief
 from kinlearn.linear.prior import Prior, Shared
 from kinlearn.linear.statistics import Statistics
+from kinlearn.linear.weighted import fill_weighted
 from kinlearn.sharing.base import Sharing
 from kinlearn.sharing.schedule import RefitSchedule
 
@@ -88,6 +89,18 @@ class Model:
         self.belief.statistics.merge(rows, other.belief.statistics)
         self.belief.adopt(self.belief.prior)
         self._schedule.new += float(other.belief.statistics.counts.sum())
+
+    def update_weighted(
+        self, ids: list[TaskId], features: Floats, rewards: Floats, weights: Floats
+    ) -> None:
+        """Learn from rows that each stand for `weights` such rows."""
+        if len(kept := np.flatnonzero(weights)):
+            part = Model(self.sharing, 0)
+            rows = part.admit([ids[row] for row in kept], self.dimension)
+            fill_weighted(
+                part.belief.statistics, rows, features[kept], rewards[kept], weights[kept]
+            )
+            self.merge(part)
 
     def remove(self, ids: list[TaskId]) -> Ints:
         """Drop these tasks and all that was fitted with them. Returns each old row's new one."""
