@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import kinlearn as kl
+from kinlearn.offline import recommend
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -91,3 +92,49 @@ def test_a_mistake_gets_one_line_and_changes_nothing(kinlearn, named_log, comman
     assert message in error
     assert error.count("\n") == 1
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit book.xlsx#Sales --out book.xlsx",
+        "fit log.csv --actions book.xlsx#Sales --out ./book.xlsx",
+        "fit log.csv --decider --task-attributes book.xlsx#Sales --out link",
+        "recommend model --requests book.xlsx#Sales --out book.xlsx",
+        "fit parts --out parts/0.parquet",
+        "evaluate summary.csv --out .",
+    ],
+)
+def test_an_input_is_never_overwritten_under_any_name(kinlearn, named_log, command):
+    named_log[:40].to_excel("book.xlsx", sheet_name="Sales")
+    Path("link").hardlink_to("book.xlsx")
+    Path("parts").mkdir()
+    named_log[:40].to_parquet("parts/0.parquet")
+    for name in ("log.csv", "summary.csv"):
+        named_log[:40].to_csv(name, index=False)
+    assert "would overwrite" in kinlearn(*command.split(), status=1).err
+
+
+def test_flags_settle_the_encoding_and_thousands(kinlearn):
+    rows = "".join(f"Київ;{action};1.25{n}\n" for n, action in enumerate("ababab"))
+    Path("log.csv").write_text(f"task;action;reward\n{rows}", encoding="cp1251")
+    assert "--thousands" in kinlearn("fit", "log.csv", "--out", "model", status=1).err
+    flags = "--encoding", "cp1251", "--thousands", "."
+    kinlearn("fit", "log.csv", *flags, "--out", "model")
+    assert recommend(kl.load("model"))[0][:4] == ("Київ", 1, "b", pytest.approx(1253, abs=2))
+
+
+def test_the_report_leads_with_what_to_do_and_doubts_come_before_it(kinlearn, named_log):
+    named_log["reward"] += 2 * (named_log.action == "coupon")
+    named_log.loc[0, "task"] = "S1"
+    named_log.to_csv("log.csv", index=False)
+    doubt, advice, *_ = kinlearn("evaluate", "log.csv", "--out", "check").out.splitlines()
+    assert "'S1' / 's1'" in doubt
+    assert advice.startswith("The best action overall is coupon")
+    page = Path("check/report.html").read_text()
+    places = [
+        page.index(text) for text in ("S1", advice, "weather (2 levels)", "<img", "earned</h2>")
+    ]
+    assert places == sorted(places)
+    assert "`" not in page
+    assert set(pd.read_csv("check/best_actions.csv").action) == {"coupon"}

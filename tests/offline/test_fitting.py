@@ -109,3 +109,21 @@ def test_inspect_finds_the_task_that_does_not_belong(numeric_log):
         1, abs=0.1
     )
     assert set(list(found.directions[0])[:2]) == {"f_x", "f_w"}
+
+
+def test_a_weight_is_that_many_rows(named_log):
+    log = named_log.assign(n=np.arange(900) % 4)
+    repeated = fit(log.loc[log.index.repeat(log.n)].drop(columns="n"), start=kl.LinUCB())
+    assert_same(fit(Log(log, weight="n"), start=kl.LinUCB()), repeated)
+    with pytest.raises(InputError, match="row 0: n is -1"):
+        fit(Log(log.assign(n=log.n - 1), weight="n"))
+
+
+def test_a_fit_warns_where_drift_would_mislead_it(monkeypatch):
+    monkeypatch.setattr("kinlearn.offline.doubts.SAMPLE_ROWS", 3000)
+    monkeypatch.setattr("kinlearn.tables.source.CHUNK_ROWS", 2000)
+    random, late = np.random.default_rng(0), np.arange(10_000) >= 5000
+    new = random.random(10_000) < 0.5 + 0.4 * late
+    log = {"task": random.integers(9, size=10_000), "action": np.where(new, "new", "old")}
+    with pytest.warns(UserWarning, match="change along this log"):
+        fit(log | {"reward": random.random(10_000) < 0.3 - 0.2 * late + 0.04 * new})

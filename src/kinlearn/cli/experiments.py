@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from kinlearn.cli.log_options import Encoding, Thousands
 from kinlearn.cli.terminal import say, show
 
 if TYPE_CHECKING:
@@ -66,6 +67,8 @@ def compare(
     seeds: Seeds = 5,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    encoding: Encoding = None,
+    thousands: Thousands = None,
 ) -> None:
     """Play learners against your own full table of rewards."""
     from kinlearn.experiments.compare.comparison import comparison
@@ -73,7 +76,15 @@ def compare(
 
     patterns = [name.strip() for given in features or () for name in given.split(",")]
     table = read_reward_table(
-        rewards, actions, task=task, action=action, reward=reward, features=patterns, tasks=tasks
+        rewards,
+        actions,
+        task=task,
+        action=action,
+        reward=reward,
+        features=patterns,
+        tasks=tasks,
+        encoding=encoding,
+        thousands=thousands,
     )
     experiment = comparison(
         table,
@@ -82,7 +93,7 @@ def compare(
         offered=offered,
         seeds=seeds,
     )
-    typer.echo(f"Read {table}.")
+    say(*(f"Warning: {warning}" for warning in table.warnings), f"Read {table}.")
     _play(experiment, out, workers, scheduler)
 
 

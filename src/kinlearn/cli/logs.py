@@ -1,158 +1,197 @@
 """The commands for logs and the models fitted from them: fit, evaluate, recommend and inspect."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from kinlearn.cli.terminal import say, show
+from kinlearn.cli import log_options as flag
+from kinlearn.cli.log_options import as_log, check_not_input, column, load_model, pairs, switch
+from kinlearn.cli.terminal import say, show, with_flags
+from kinlearn.inputs import InputError
 
 if TYPE_CHECKING:
-    from kinlearn.bandits import Bandit
-    from kinlearn.offline import Log
-
-_LOG_HELP = "Tables with a row for each decision, or decision logs."
-
-
-def _column(meaning: str, default: str) -> Any:
-    return Option(metavar="COLUMN", help=f"The column of {meaning}. [default: {default}]")
-
-
-def _columns(meaning: str) -> Any:
-    return Option(metavar="COLUMNS", help=f"{meaning}: names or patterns, with commas between.")
-
-
-Task = Annotated[str | None, _column("task ids", "task")]
-Action = Annotated[str | None, _column("action names", "action")]
-Reward = Annotated[str | None, _column("rewards, where more is better", "reward")]
-Features = Annotated[list[str] | None, _columns("What describes the action, such as 'f_*'")]
-Context = Annotated[list[str] | None, _columns("What describes the situation")]
-Categorical = Annotated[list[str] | None, _columns("Numbers that are codes and not amounts")]
-Ignore = Annotated[list[str] | None, _columns("What not to use")]
-Actions = Annotated[
-    str | None, Option(metavar="TABLE", help="The actions on offer, with their features.")
-]
-Where = Annotated[
-    list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only such rows. May be repeated.")
-]
-SkipBadRows = Annotated[
-    bool, Option("--skip-bad-rows", help="Count rows that cannot be read, and go on.")
-]
-Seed = Annotated[int, Option(min=0, help="The random seed.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+    from kinlearn.offline.evaluation.result import Evaluation
+    from kinlearn.offline.inspection import DeciderInspection, Inspection
 
 
 def fit(
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
-    logs: Annotated[list[str] | None, Argument(metavar="LOG...", help=_LOG_HELP)] = None,
-    task: Task = None,
-    action: Action = None,
-    reward: Reward = None,
-    features: Features = None,
-    context: Context = None,
-    actions: Actions = None,
-    categorical: Categorical = None,
-    ignore: Ignore = None,
-    where: Where = None,
-    skip_bad_rows: SkipBadRows = False,
+    logs: Annotated[list[str] | None, Argument(metavar="LOG...", help=flag.LOG_HELP)] = None,
+    decider: Annotated[
+        bool, switch("--decider", "Make a Decider, for actions that have names.")
+    ] = False,
+    task: flag.Task = None,
+    action: flag.Action = None,
+    reward: flag.Reward = None,
+    features: flag.Features = None,
+    context: flag.Context = None,
+    actions: flag.Actions = None,
+    task_attributes: flag.TaskAttributes = None,
+    weight: flag.Weight = None,
+    time: Annotated[str | None, column("times, with which a Decider allows for drift")] = None,
+    slot: flag.Slot = None,
+    categorical: flag.Categorical = None,
+    ignore: flag.Ignore = None,
+    where: flag.Where = None,
+    skip_bad_rows: flag.SkipBadRows = False,
+    encoding: flag.Encoding = None,
+    thousands: flag.Thousands = None,
+    day_first: flag.DayFirst = None,
     start: Annotated[
         list[Path] | None,
-        Option("--from", metavar="MODEL", help="Continue this model. Repeat it to merge models."),
+        Option("--from", metavar="MODEL", help="Continue this model. Repeat it to merge Bandits."),
     ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Read the files on this Dask cluster.")
     ] = None,
-    seed: Seed = 0,
+    seed: flag.Seed = 0,
 ) -> None:
     """Fit a model to a log of tasks, actions and rewards."""
+    flags = dict(locals())
     from kinlearn import offline
-    from kinlearn.features.recipe import counted
+    from kinlearn.bandits import Bandit
+    from kinlearn.features.recipe import Recipe, counted
     from kinlearn.storage.atomic import check_writable
 
-    _check_not_input(out, [*(logs or ()), actions])
     check_writable(out)
-    log = None
-    if logs or not start:
-        log = _log(
-            logs or [],
-            where,
-            {
-                "features": features,
-                "context": context,
-                "categorical": categorical,
-                "ignore": ignore,
-            },
-            task=task,
-            action=action,
-            reward=reward,
-            actions=actions,
-            skip_bad_rows=skip_bad_rows,
-        )
-    models = list(map(_load, start or ()))
-    model = offline.fit(log, start=models, seed=seed, scheduler=scheduler, echo=say)
+    check_not_input(out, [*(logs or ()), actions, task_attributes])
+    log = as_log(logs or [], flags) if logs or not start else None
+    models = list(map(load_model, start or ()))
+    model = offline.fit(
+        log, start=models, decider=decider, seed=seed, scheduler=scheduler, echo=say
+    )
     model.save(out)
-    say(str(offline.inspect(model)))
+    if isinstance(model, Bandit):
+        say(str(offline.inspect(model)))
+        if (recipe := Recipe.stored_in(model.metadata)) and recipe.names_only and not start:
+            say(_POINTER)
+    else:
+        say(f"{model!r}.")
     say(f"Wrote {out}, with {counted(len(model.tasks), 'task')}.")
 
 
+_POINTER = (
+    "These actions have names. --decider makes a model for names, which also takes new actions, "
+    "attributes and clicks."
+)
+
+
 def evaluate(
-    logs: Annotated[list[str], Argument(metavar="LOG...", help=_LOG_HELP)],
+    logs: Annotated[list[str], Argument(metavar="LOG...", help=flag.LOG_HELP)],
     out: Annotated[
-        Path, Option(metavar="DIR", help="The folder for summary.csv and report.html.")
+        Path, Option(metavar="DIR", help="The folder for report.html and the tables.")
     ] = Path("results/evaluate"),
-    task: Task = None,
-    action: Action = None,
-    reward: Reward = None,
+    decider: Annotated[bool, switch("--decider", "Judge a Decider as the shared model.")] = False,
+    task: flag.Task = None,
+    action: flag.Action = None,
+    reward: flag.Reward = None,
     propensity: Annotated[
-        str | None, _column("the probability with which each action was taken", "propensity")
+        str | None, column("the probability with which each action was taken", "propensity")
     ] = None,
+    estimate_propensities: Annotated[
+        bool,
+        switch(
+            "--estimate-propensities",
+            "If the log has none. This assumes that only the task and context swayed the choice.",
+        ),
+    ] = False,
     target: Annotated[
-        str | None, _column("the probability that a policy of yours gives each action", "none")
+        str | None, column("the probability that a policy of yours gives each action")
     ] = None,
-    features: Features = None,
-    context: Context = None,
-    actions: Actions = None,
-    categorical: Categorical = None,
-    ignore: Ignore = None,
-    where: Where = None,
-    skip_bad_rows: SkipBadRows = False,
-    holdout: Annotated[float, Option(help="The share of each task's rows to judge on.")] = 0.3,
-    seed: Seed = 0,
+    cluster: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMNS", help="The group for which each decision was made, such as a class."
+        ),
+    ] = None,
+    time: Annotated[str | None, column("times, to fit on the past and judge on the future")] = None,
+    new_tasks: Annotated[
+        bool, switch("--new-tasks", "Hold out whole tasks, to judge the cold start.")
+    ] = False,
+    holdout: Annotated[float, Option(help="The share of the rows to judge on.")] = 0.3,
+    baseline: Annotated[
+        str | None,
+        Option(metavar="ACTION", help="What effects are against. [default: control, or most used]"),
+    ] = None,
+    features: flag.Features = None,
+    context: flag.Context = None,
+    actions: flag.Actions = None,
+    task_attributes: flag.TaskAttributes = None,
+    weight: flag.Weight = None,
+    slot: flag.Slot = None,
+    offered: Annotated[str | None, column("the names on offer in each row, as a JSON list")] = None,
+    categorical: flag.Categorical = None,
+    ignore: flag.Ignore = None,
+    where: flag.Where = None,
+    skip_bad_rows: flag.SkipBadRows = False,
+    encoding: flag.Encoding = None,
+    thousands: flag.Thousands = None,
+    day_first: flag.DayFirst = None,
+    seed: flag.Seed = 0,
 ) -> None:
-    """Tell from a log whether sharing would help, and what it would have earned."""
+    """Tell from a log which action to take, whether sharing would help, and what it would earn."""
+    flags = dict(locals())
     from kinlearn import offline
-    from kinlearn.inputs import InputError
-    from kinlearn.report import evaluation as report
-    from kinlearn.tables import listed
 
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file; give --out a folder")
-    log = _log(
-        logs,
-        where,
-        {"features": features, "context": context, "categorical": categorical, "ignore": ignore},
-        task=task,
-        action=action,
-        reward=reward,
-        propensity=propensity,
-        actions=actions,
-        skip_bad_rows=skip_bad_rows,
+    for name in _RESULTS:
+        check_not_input(out / name, [*logs, actions, task_attributes])
+    result = offline.evaluate(
+        as_log(logs, flags),
+        target=target,
+        holdout=holdout,
+        seed=seed,
+        decider=decider,
+        new_tasks=new_tasks,
+        estimate_propensities=estimate_propensities,
+        baseline=baseline,
     )
-    result = offline.evaluate(log, target=target, holdout=holdout, seed=seed)
-    say(*result.notes)
-    for table in (report.model_table(result), report.policy_table(result)):
-        show(table.header, table.rows, table.caption)
-    say("", *(f"Warning: {text}" for text in report.policy_warnings(result)), str(result))
+    _show_evaluation(result)
+    _write_evaluation(result, out, logs)
+
+
+_RESULTS = ("report.html", "summary.csv", "best_actions.csv")
+
+
+def _show_evaluation(result: "Evaluation") -> None:
+    from kinlearn.report import advice
+    from kinlearn.report import evaluation as report
+
+    say(*result.warnings, *result._answer())
+    tables = [report.policy_table(result), report.model_table(result)]
+    if effects := result.effects:
+        choices = effects.best_by_task()
+        by_task = [advice.choice_table(choices)] if len(choices) > 1 else []
+        tables[:0] = [advice.effect_table(effects), *by_task]
+    for table in (*tables, report.calibration_table(result)):
+        show(table.header, table.rows, table.caption, table.highlight)
+    say("", *report.policy_warnings(result))
+    say(*(note for note in result.notes if note not in result.warnings))
+
+
+def _write_evaluation(result: "Evaluation", out: Path, logs: list[str]) -> None:
+    from dataclasses import replace
+
+    from kinlearn.report.evaluation import evaluation_page
+    from kinlearn.tables import listed
+
+    page, summary, advice = (out / name for name in _RESULTS)
     out.mkdir(parents=True, exist_ok=True)
-    result.write_summary(out / "summary.csv")
-    names = listed((Path(name).name for name in logs), most=3)
-    report.write_evaluation(out / "report.html", result, names)
-    say(f"Wrote {out / 'summary.csv'} and {out / 'report.html'}")
+    result = replace(
+        result, notes=[*map(with_flags, result.notes)], columns=with_flags(result.columns)
+    )
+    evaluation_page(result, listed((Path(name).name for name in logs), most=3)).write(page)
+    result.write_summary(summary)
+    if result.effects:
+        result.effects.write_advice(advice)
+    say(f"Wrote {summary}{f', {advice}' if result.effects else ''} and {page}")
 
 
 def recommend(
-    model: Model,
+    model: flag.Model,
     task: Annotated[
         list[str] | None,
         Option(metavar="ID", help="A task, known or new. May be repeated. [default: all known]"),
@@ -163,18 +202,26 @@ def recommend(
     requests: Annotated[
         str | None, Option(metavar="TABLE", help="Tasks and contexts, a row for each request.")
     ] = None,
-    actions: Actions = None,
+    actions: flag.Actions = None,
     top: Annotated[int, Option("--top", "-k", min=1, help="Actions for each request.")] = 3,
     out: Annotated[Path | None, Option(metavar="CSV", help="Write a file and not a list.")] = None,
+    encoding: flag.Encoding = None,
+    thousands: flag.Thousands = None,
 ) -> None:
     """List the best actions for known or new tasks."""
     from kinlearn import offline
     from kinlearn.tables import write_csv
 
-    _check_not_input(out, [model, requests, actions])
-    values = dict(_pairs("--context", context))
+    check_not_input(out, [model, requests, actions])
     best = offline.recommend(
-        _load(model), task, context=values, requests=requests, actions=actions, top=top
+        load_model(model),
+        task,
+        context=dict(pairs("--context", context)),
+        requests=requests,
+        actions=actions,
+        top=top,
+        encoding=encoding,
+        thousands=thousands,
     )
     header = [*best[0]._fields[:-1], *best[0].context]
     rows = [(*each[:-1], *each.context.values()) for each in best]
@@ -186,14 +233,22 @@ def recommend(
 
 
 def inspect(
-    model: Model,
-    top: Annotated[int, Option(min=1, help="How many features and tasks to list.")] = 10,
+    model: flag.Model,
+    top: Annotated[int, Option(min=1, help="How many rows of each table to list.")] = 10,
 ) -> None:
     """Show what a model's tasks share, and which tasks fit the family badly."""
     from kinlearn import offline
+    from kinlearn.offline.inspection import Inspection
 
-    found = offline.inspect(_load(model))
+    found = offline.inspect(load_model(model))
     say(str(found))
+    if isinstance(found, Inspection):
+        _show_bandit(found, top)
+    else:
+        _show_decider(found, top)
+
+
+def _show_bandit(found: "Inspection", top: int) -> None:
     caption = f"The features that matter most, of {len(found.features):,}, in reward per unit."
     show(["Feature", "Shared effect", "Spread over tasks"], found.features[:top], caption)
     directions = [
@@ -205,41 +260,15 @@ def inspect(
     show(["Task", "Rows", "Misfit"], found.tasks[:top], "The tasks that fit the family worst.")
 
 
-def _log(
-    logs: list[str], where: list[str] | None, columns: dict[str, list[str] | None], **options: Any
-) -> "Log":
-    from kinlearn.offline import Log
+def _show_decider(found: "DeciderInspection", top: int) -> None:
+    def first(columns: Mapping[str, Any], order: Sequence[int], caption: str) -> None:
+        rows = [[values[row] for values in columns.values()] for row in order[:top]]
+        cells = [["" if cell is None or cell != cell else cell for cell in row] for row in rows]
+        show([name.capitalize() for name in columns], cells, caption)
 
-    for name, given in columns.items():
-        options[name] = [part.strip() for text in given or () for part in text.split(",")]
-    values: dict[str, list[str]] = {}
-    for name, value in _pairs("--where", where):
-        values.setdefault(name, []).append(value)
-    return Log(*logs, where=values, **options)
-
-
-def _pairs(option: str, given: list[str] | None) -> list[tuple[str, str]]:
-    from kinlearn.inputs import InputError
-
-    if malformed := [text for text in given or () if "=" not in text]:
-        raise InputError(f"{option} takes COLUMN=VALUE, not {malformed[0]!r}")
-    parts = (text.partition("=") for text in given or ())
-    return [(name.strip(), value.strip()) for name, _, value in parts]
-
-
-def _load(path: Path) -> "Bandit":
-    from kinlearn.bandits import Bandit
-    from kinlearn.inputs import InputError
-    from kinlearn.loading import load
-
-    model = load(path)
-    if not isinstance(model, Bandit):
-        raise InputError(f"{path} holds a {type(model).__name__}; this command needs a bandit")
-    return model
-
-
-def _check_not_input(out: Path | None, inputs: Iterable[str | Path | None]) -> None:
-    from kinlearn.inputs import InputError
-
-    if out and any(Path(path).resolve() == out.resolve() for path in inputs if path):
-        raise InputError(f"--out would overwrite {out}, which is an input; name another file")
+    caption = f"The best actions for a typical task, of {len(found.actions):,}, with 95% intervals."
+    first(found.actions._columns(), range(len(found.actions)), caption)
+    caption = "The attributes and context that matter most. Variation is what makes choices differ."
+    first(found.attributes._columns(), range(len(found.attributes)), caption)
+    caption = "The tasks that fit the family worst, each with its best action."
+    first(found.tasks._columns(), (-found.tasks.oddity).argsort().tolist(), caption)

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -54,7 +55,9 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not stop a terminal that lacks it
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="kinlearn")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)  # type: ignore[misc]
+            app(arguments, prog_name="kinlearn")
     except (InputError, OSError) as error:
         message = str(error)
         if isinstance(error, OSError) and error.filename and error.strerror:

@@ -1,6 +1,6 @@
 """The actions on offer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
@@ -71,7 +71,7 @@ class Catalogue:
         rows = len(next(iter(values.values())))
         return values[self.group] if self.group else np.full(rows, "", dtype=object)
 
-    def find(self, groups: Texts, actions: Texts) -> Ints:
+    def find(self, groups: Iterable[str], actions: Iterable[str]) -> Ints:
         """Each action's row, or -1."""
         return positions(self._index, zip(groups, actions, strict=True))
 
@@ -83,14 +83,6 @@ class Catalogue:
     @property
     def most_offered(self) -> int:
         return int(self._members[1].shape[1])
-
-    @cached_property
-    def places(self) -> Ints:
-        """Each row's place among the actions of its group."""
-        members = self._members[1]
-        places = np.empty(len(self.actions), dtype=np.int64)
-        places[members[members >= 0]] = np.nonzero(members >= 0)[1]
-        return places
 
     @cached_property
     def _keys(self) -> list[tuple[str, str]]:

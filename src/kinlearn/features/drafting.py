@@ -1,13 +1,14 @@
 """Decide which columns of a log, and of its table of actions, become features."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from kinlearn.features.catalogue import Catalogue
 from kinlearn.features.columns import Column
 from kinlearn.features.recipe import Recipe
+from kinlearn.features.survey import Survey
 from kinlearn.inputs import MAX_FEATURES, InputError
 from kinlearn.tables import Table, listed, name_key
 
@@ -16,9 +17,10 @@ MAX_GUESSED_LEVELS = 60
 MAX_GUESSED_FEATURES = 200
 
 _BOOKKEEPING = re.compile(
-    r"(.*_)?(id|uuid|index|time|timestamp|date|datetime|propensity|pscore|prob|probability)"
-    r"|.*_at|row|round|step|ts|unnamed:.*"
+    r"(.*_)?(id|uuid|index|propensity|pscore|prob|probability)|round|step|unnamed:.*"
+    r"|(row|line|record)_?(no\.?|nr|num|number)?|#"
 )
+_TIME = re.compile(r"(.*_)?(time|timestamp|date|datetime)|.*_at|ts")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}")
 
 
@@ -35,6 +37,7 @@ class Choices:
     ignore: Sequence[str] = ()
     reserved: Sequence[str] = ()  # columns with another role, which cannot be features
     unguessed: Sequence[str] = ()  # columns that are features only on request
+    by_name: bool = False  # the learner takes names and raw context, so any size will do
 
 
 @dataclass(frozen=True)
@@ -44,35 +47,44 @@ class Draft:
     recipe: Recipe
     guessed_context: bool
     free: list[str]  # the columns that could have been used
+    dates: list[str]  # those of them that seem to hold times
+    by_name: bool
 
-    def finished(self, levels: Mapping[str, Collection[str]]) -> tuple[Recipe, list[str]]:
-        """The recipe, and a note on the columns that it leaves out."""
+    def finished(self, survey: Survey, *, centred: bool = False) -> tuple[Recipe, list[str]]:
+        """The recipe, and a note on the columns that it leaves out.
 
-        def filled(columns: list[Column]) -> list[Column]:
-            return [
-                Column(c.name, sorted(levels[c.name])) if c.levels == [] else c for c in columns
-            ]
-
+        The default learner finds the centre of context that is crossed with names. Other products
+        need it taken out first, and so does everything if `centred`.
+        """
         recipe, note = self.recipe, ""
-        recipe = replace(recipe, columns=filled(recipe.columns), context=filled(recipe.context))
-        if recipe.catalogue is None and recipe.action and recipe.action in levels:
-            names = sorted(levels[recipe.action])
+        centred = centred or not recipe.names_only
+        recipe = replace(
+            recipe,
+            columns=[survey.column(c) if c.levels == [] else c for c in recipe.columns],
+            context=[survey.column(c, centred) for c in recipe.context],
+            typical=survey.means(),
+        )
+        if recipe.catalogue is None and recipe.action and recipe.action in survey.levels:
+            names = sorted(survey.levels[recipe.action])
             recipe = replace(recipe, catalogue=Catalogue(names, {recipe.action: names}))
         if self.guessed_context and recipe.context:
             varied = [c for c in recipe.context if c.levels is None or len(c.levels) > 1]
             recipe = replace(recipe, context=varied)
-            if recipe.size > MAX_GUESSED_FEATURES:
+            if recipe.size > MAX_GUESSED_FEATURES and not self.by_name:
                 note = f" With all of them as context there would be {recipe.size:,} features."
                 recipe = replace(recipe, context=[])
-        if recipe.size > MAX_FEATURES:
+        if recipe.size > MAX_FEATURES and not self.by_name:
             raise InputError(
                 f"{recipe} That makes {recipe.size:,} features and the limit is "
-                f"{MAX_FEATURES:,}; use fewer columns or levels"
+                f"{MAX_FEATURES:,}; use fewer columns or levels, or `decider=True`"
             )
+        return recipe, [line + note for line in self.left_out(recipe)]
+
+    def left_out(self, recipe: Recipe) -> list[str]:
         used = {name_key(column.name) for column in recipe.columns + recipe.context}
         unused = listed(name for name in self.free if name_key(name) not in used)
-        advice = f"Not used: {unused}. Add any with `context=` or `features=`.{note}"
-        return recipe, [advice] if unused else []
+        ways = "`context=`" if self.by_name else "`context=` or `features=`"
+        return [f"Not used: {unused}. Add any with {ways}."] if unused else []
 
 
 def draft_recipe(log: Table, actions: Table | None, choices: Choices) -> Draft:
@@ -84,7 +96,7 @@ def continue_recipe(known: Recipe, actions: Table | None, choices: Choices) -> R
     """A model's recipe, for more rows."""
     for patterns, columns in ((choices.features, known.columns), (choices.context, known.context)):
         names = [column.name for column in columns]
-        if unknown := [pattern for pattern in patterns if not _matches(names, [pattern])]:
+        if unknown := [pattern for pattern in patterns if not matching(names, [pattern])]:
             raise InputError(
                 f"the model has no {listed(unknown)}, and keeps the columns that it was first "
                 "fitted on; leave out `features=` and `context=`, or fit afresh"
@@ -105,7 +117,7 @@ class _Drafter:
         self.task = log.column(choices.task or "task", "task")
         self.reward = log.column(choices.reward or "reward", "reward")
         self.action = None
-        if choices.action or actions or log.has("action"):
+        if choices.action or choices.by_name or actions or log.has("action"):
             self.action = log.column(choices.action or "action", "action")
         self.group = self._group()
         roles = [self.task, self.reward, self.action, self.group, *choices.reserved]
@@ -117,10 +129,15 @@ class _Drafter:
         choices = self.choices
         context = self._asked(choices.context, [self.log])
         self.taken |= set(map(name_key, context))
-        own = self._asked(choices.features, self.tables, self.action) or self._guessed_features()
+        if choices.by_name and self.action:
+            own = [self.action]
+        else:
+            own = self._asked(choices.features, self.tables, self.action)
+            own = own or self._guessed_features()
         guess_context = not (choices.features or choices.context) and all(map(self._is_listed, own))
-        if guess_context and not _matches(own, ["f_*"]):
+        if guess_context and not matching(own, ["f_*"]):
             context = [name for name in self._usable(self.log) if not self._is_listed(name)]
+            context = [name for name in context if not matching([name], ["f_*"])]
         columns = {name: self._column(name, self.tables) for name in own}
         catalogue = None
         if self.actions:
@@ -134,7 +151,8 @@ class _Drafter:
             self.task, self.reward, self.action, [*columns.values()], crossed, catalogue
         )
         free = [name for table in self.tables for name in self._free(table)]
-        return Draft(recipe, guess_context, list(dict.fromkeys(free)))
+        dates = [name for name in self._free(self.log) if _is_time(self.log, name)]
+        return Draft(recipe, guess_context, list(dict.fromkeys(free)), dates, choices.by_name)
 
     def _group(self) -> str | None:
         """The column that gives some rows other actions than the rest, if there is one."""
@@ -149,14 +167,14 @@ class _Drafter:
         return shared[0] if len(shared) == 1 and len(set(names)) < len(names) else None
 
     def _free(self, table: Table) -> list[str]:
-        ignored = set(_matches(table.columns, self.choices.ignore))
+        ignored = set(matching(table.columns, self.choices.ignore))
         return [c for c in table.columns if name_key(c) not in self.taken and c not in ignored]
 
     def _guessable(self, table: Table) -> list[str]:
         return [name for name in self._free(table) if name not in self.choices.unguessed]
 
     def _find(self, pattern: str, tables: list[Table]) -> list[tuple[Table, str]]:
-        found = [(table, name) for table in tables for name in _matches(table.columns, [pattern])]
+        found = [(table, name) for table in tables for name in matching(table.columns, [pattern])]
         return found or [(self.log, self.log.column(pattern))]
 
     def _asked(
@@ -176,7 +194,7 @@ class _Drafter:
 
     def _guessed_features(self) -> list[str]:
         for table in self.tables:
-            if names := _matches(self._guessable(table), ["f_*"]):
+            if names := matching(self._guessable(table), ["f_*"]):
                 return names
             if (table is self.actions or not self.action) and (names := self._usable(table)):
                 return names
@@ -188,14 +206,16 @@ class _Drafter:
         return [self.action]
 
     def _usable(self, table: Table) -> list[str]:
-        """The free columns that are not ids, times, or text that seldom repeats."""
+        """The free columns that are not ids, times, row numbers, or text that seldom repeats."""
         names = []
         for name in self._guessable(table):
             sample = table.sample(name)
-            if _BOOKKEEPING.fullmatch(name_key(name)) or not any(sample):
+            if _BOOKKEEPING.fullmatch(name_key(name)) or not any(sample) or _is_time(table, name):
+                continue
+            if table is self.log and _numbers_rows(sample):
                 continue
             few_levels = len(set(sample)) <= min(MAX_GUESSED_LEVELS, max(2, len(sample) - 1))
-            if not _DATE.match(max(sample)) and (few_levels or table.numeric([name])):
+            if few_levels or table.numeric([name]):
                 names.append(name)
         return names
 
@@ -205,11 +225,29 @@ class _Drafter:
 
     def _column(self, name: str, tables: list[Table]) -> Column:
         table = next(table for table in tables if table.has(name))
-        is_code = name == self.action or _matches([name], self.choices.categorical)
+        is_code = name == self.action or matching([name], self.choices.categorical)
         return Column(name, [] if is_code or not table.numeric([name]) else None)
 
 
-def _matches(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
+def _is_time(table: Table, name: str) -> bool:
+    return bool(_TIME.fullmatch(name_key(name)) or _DATE.match(max(table.sample(name), default="")))
+
+
+def _numbers_rows(sample: list[str]) -> bool:
+    """Whether these are whole numbers that count up, or that never repeat where amounts would."""
+    if len(sample) < 5 or not all(text.isdecimal() and len(text) < 19 for text in sample):
+        return False
+    numbers = list(map(int, sample))
+    count, span = len(numbers), max(numbers) - min(numbers) + 1
+    in_order = sorted(numbers) in (numbers, numbers[::-1])
+    if len(set(numbers)) < count:
+        return False
+    # Amounts that were drawn from this span would hold about count^2 / (2 span) equal pairs.
+    return (in_order and (count >= 20 or span == count)) or count**2 >= 20 * span
+
+
+def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    """Those of the names that any of the names or patterns selects."""
     keys = list(map(name_key, patterns))
     return [
         name

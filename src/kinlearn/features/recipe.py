@@ -1,6 +1,6 @@
 """From a log's columns to the features that a bandit sees, and how a model remembers that."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +12,10 @@ from kinlearn.inputs import Bools, Floats, InputError, Ints, check_size
 from kinlearn.tables import BadRows, Chunk, Table, Texts, listed
 
 METADATA_KEY = "encoder"
-VERSION = 1
+# Version 2 adds a column's centre and fill. A recipe that needs neither is stored as version 1.
+VERSION = 2
+# Kept apart, since models that differ only in this can be merged.
+SUMMARY_KEY = "log_summary"
 
 # Features are built this many numbers at a time.
 BATCH_CELLS = 2**22
@@ -31,6 +34,11 @@ class Recipe:
     """With a the action's features and c the context's, the bandit sees a, each c_j a, then c.
 
     Where a is the action's name alone, c would add nothing and is left out.
+
+    Attributes:
+        typical: The mean of each number of the context. It stands in for a missing value in a
+            column that had none when the features were fixed.
+        binary: Whether every reward was 0 or 1.
     """
 
     task: str
@@ -39,6 +47,8 @@ class Recipe:
     columns: list[Column]
     context: list[Column]
     catalogue: Catalogue | None
+    typical: dict[str, float] = field(default_factory=dict)
+    binary: bool = False
 
     @classmethod
     def stored_in(cls, metadata: dict[str, Any]) -> "Recipe | None":
@@ -46,10 +56,10 @@ class Recipe:
         if stored is None:
             return None
         version = stored.get("version") if isinstance(stored, dict) else None
-        if version != VERSION:
+        if version not in (1, VERSION):
             raise InputError(
-                f"the model's encoder is version {version} and this release reads version "
-                f"{VERSION}; upgrade kinlearn"
+                f"the model's encoder is version {version} and this release reads up to "
+                f"version {VERSION}; upgrade kinlearn"
             )
         return cls(
             stored["task"],
@@ -58,20 +68,25 @@ class Recipe:
             [Column(**column) for column in stored["columns"]],
             [Column(**column) for column in stored["context"]],
             stored["catalogue"] and Catalogue(**stored["catalogue"]),
+            **metadata.get(SUMMARY_KEY, {}),
         )
 
     def store_in(self, metadata: dict[str, Any]) -> None:
-        metadata[METADATA_KEY] = {"version": VERSION, **asdict(self)}
+        is_plain = not any(column.centre or column.has_gaps for column in self.context)
+        metadata[METADATA_KEY] = {
+            "version": 1 if is_plain else VERSION,
+            "task": self.task,
+            "reward": self.reward,
+            "action": self.action,
+            "columns": [column.stored() for column in self.columns],
+            "context": [column.stored() for column in self.context],
+            "catalogue": self.catalogue and asdict(self.catalogue),
+        }
+        metadata[SUMMARY_KEY] = {"typical": dict(self.typical), "binary": self.binary}
 
     def __str__(self) -> str:
-        def words(columns: list[Column]) -> str:
-            return listed(
-                c.name if c.levels is None else f"{c.name} ({counted(len(c.levels), 'level')})"
-                for c in columns
-            )
-
-        crossed = f" Context, crossed with those: {words(self.context)}." if self.context else ""
-        return f"Features of the action: {words(self.columns)}.{crossed}"
+        crossed = f" Context, crossed with those: {in_words(self.context)}." if self.context else ""
+        return f"Features of the action: {in_words(self.columns)}.{crossed}"
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -127,9 +142,15 @@ class Recipe:
                 "the models have their features in different orders; fit each with the columns "
                 "listed in one order in `features=`"
             )
-        if self.catalogue and other.catalogue:
-            return replace(self, catalogue=self.catalogue.extended(other.catalogue))
-        return self
+        if self.context != other.context:
+            raise InputError(
+                "the models fill in missing context with different values; give all the logs to "
+                "one fit, or continue one model with the others' logs"
+            )
+        catalogue = self.catalogue
+        if catalogue and other.catalogue:
+            catalogue = catalogue.extended(other.catalogue)
+        return replace(self, catalogue=catalogue, binary=self.binary and other.binary)
 
     def to_read(self, *keys: str, logged: bool) -> dict[str, list[str]]:
         """The arguments of `Table.chunks` for logged rows, or else for requests."""
@@ -138,7 +159,7 @@ class Recipe:
             needed.append(self.catalogue.group)
         if logged and self.action and (self.catalogue or self.names_only):
             needed.append(self.action)
-        return to_read(self.context + (self.logged_columns if logged else []), needed)
+        return to_read(self.logged_columns if logged else [], needed, self.context)
 
     def with_known_actions(self, chunk: Chunk, bad_rows: BadRows) -> Chunk:
         if self.catalogue is None or self.action is None:
@@ -152,6 +173,12 @@ class Recipe:
         unknown = self.catalogue_rows(chunk.text) < 0
         return bad_rows.drop(chunk, unknown, lambda row: f"action {actions[row]!r} {advice}")
 
+    def unknown_levels(self, values: Values) -> dict[str, Texts]:
+        """For each category that is among the `values`, those that the model has no level for."""
+        columns = [c for c in self.logged_columns + self.context if c.levels and c.name in values]
+        found = {c.name: values[c.name][c.codes(values[c.name]) < 0] for c in columns}
+        return {name: unknown for name, unknown in found.items() if len(unknown)}
+
     def encode(self, values: Values) -> Floats:
         """(n, d): the features of the logged actions."""
         rows = self.catalogue_rows(values) if self._described else None
@@ -163,23 +190,30 @@ class Recipe:
         ]
         return self._crossed(np.hstack(own)[:, None, :], values)[:, 0]
 
-    def candidates(self, values: Values) -> NamedCandidates:
+    def offered(self, values: Values) -> Ints:
+        """(n, K): the rows of the catalogue that are on offer to each request, padded with -1."""
         catalogue = self.full_catalogue()
         groups = catalogue.groups_of(values)
-        check_size("the candidates", len(groups) * catalogue.most_offered * self.size)
         rows = catalogue.offered(groups)
         if rows[:, 0].min() < 0:
             raise InputError(
                 f"no actions are listed for {catalogue.group} {groups[rows[:, 0].argmin()]!r}; "
                 "give `actions=` a table that has some"
             )
-        names = np.where(rows >= 0, np.array(catalogue.actions, dtype=object)[rows], "")
-        return NamedCandidates(self._crossed(self.action_features[rows], values), rows >= 0, names)
+        return rows
 
-    @cached_property
-    def action_features(self) -> Floats:
-        """The features of each row of the catalogue, before any context."""
-        return np.hstack(list(self._described.values()))
+    def candidates(self, values: Values) -> NamedCandidates:
+        catalogue = self.full_catalogue()
+        requests = len(catalogue.groups_of(values))
+        check_size("the candidates", requests * catalogue.most_offered * self.size)
+        rows = self.offered(values)
+        names = np.where(rows >= 0, np.array(catalogue.actions, dtype=object)[rows], "")
+        return NamedCandidates(self.features_of(rows, values), rows >= 0, names)
+
+    def features_of(self, entries: Ints, values: Values) -> Floats:
+        """(n, K, d) for (n, K) rows of the catalogue, each row of them in its context."""
+        own = np.concatenate([column[entries] for column in self._described.values()], axis=-1)
+        return self._crossed(own, values)
 
     def full_catalogue(self) -> Catalogue:
         """The catalogue, which must give every feature of every action."""
@@ -199,17 +233,38 @@ class Recipe:
         """(n, K, d) from the actions' own features, (n, K, a)."""
         if not self.context:
             return own
-        context = np.hstack([column.encode(values[column.name]) for column in self.context])
+        context = np.hstack([self._context_features(c, values[c.name]) for c in self.context])
         parts = [own, (context[:, None, :, None] * own[:, :, None, :]).reshape(*own.shape[:2], -1)]
         if not self.names_only:
             parts.append(np.repeat(context[:, None, :], own.shape[1], axis=1))
         return np.concatenate(parts, axis=-1)
+
+    def _context_features(self, column: Column, values: Any) -> Floats:
+        if column.levels is None and not column.has_gaps and np.isnan(values).any():
+            if column.name not in self.typical:
+                raise InputError(
+                    f"{column.name} is missing, and the model knows no usual value for it; give "
+                    "one, or fit afresh"
+                )
+            values = np.where(np.isnan(values), self.typical[column.name], values)
+        return column.encode(values)
 
     @cached_property
     def _described(self) -> dict[str, Floats]:
         """The catalogue's columns, encoded."""
         values = self.catalogue.values if self.catalogue else {}
         return {c.name: c.encode(values[c.name]) for c in self.columns if c.name in values}
+
+
+def in_words(columns: list[Column]) -> str:
+    def words(column: Column) -> str:
+        if column.levels is None:
+            return column.name + " (sometimes missing)" * column.has_gaps
+        return (
+            f"{column.name} ({counted(len(column.levels), 'level') if column.levels else 'names'})"
+        )
+
+    return listed(map(words, columns), most=40)
 
 
 def _feature_names(columns: list[Column]) -> list[str]:

@@ -1,6 +1,7 @@
 """Fit, judge and use a bandit from logged decisions."""
 
 from kinlearn.offline.encoder import Encoder
+from kinlearn.offline.evaluation.action_effects import effects
 from kinlearn.offline.evaluation.estimators import Estimate, doubly_robust, ips, snips
 from kinlearn.offline.evaluation.evaluate import evaluate
 from kinlearn.offline.fitting import fit
@@ -13,6 +14,7 @@ __all__ = [
     "Estimate",
     "Log",
     "doubly_robust",
+    "effects",
     "evaluate",
     "fit",
     "inspect",

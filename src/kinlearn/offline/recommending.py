@@ -1,16 +1,25 @@
 """The best actions for some tasks, by name."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kinlearn.bandits import Bandit
+from kinlearn.decider import Decider
+from kinlearn.features.catalogue import Catalogue
 from kinlearn.features.columns import Column, Values
 from kinlearn.features.recipe import Recipe, batches
-from kinlearn.inputs import InputError, TaskIndex, task_ids, whole
-from kinlearn.offline.encoder import read_requests
+from kinlearn.inputs import Floats, InputError, TaskIndex, task_ids, whole
+from kinlearn.offline.encoder import as_table, read_requests
+from kinlearn.offline.logs.attributes import Attributes
+from kinlearn.offline.teaching import context_of, describe
 from kinlearn.tables import Table, TableLike, as_text, listed, name_key, open_table
+from kinlearn.tabular import Tabular
 
 
 class Recommendation(NamedTuple):
@@ -25,44 +34,76 @@ class Recommendation(NamedTuple):
     context: dict[str, str | float]
 
 
+class Recommendations(Tabular, list[Recommendation]):
+    """A list of them. As a table, each column of the context is a column."""
+
+    def _title(self) -> str:
+        return "The best actions"
+
+    def _columns(self) -> dict[str, Any]:
+        columns = {name: [getattr(each, name) for each in self] for name in _FIELDS}
+        for name in self[0].context if self else ():
+            columns[f"context {name}" if name in _FIELDS else name] = [
+                e.context[name] for e in self
+            ]
+        return columns
+
+
+_FIELDS = Recommendation._fields[:-1]
+# The share of a Gaussian that lies within one standard deviation of its mean.
+_ONE_DEVIATION = 0.6827
+
+
 def recommend(
-    model: Bandit,
+    model: Bandit | Decider,
     tasks: Any = None,
     *,
     context: Mapping[str, object] | None = None,
     requests: TableLike = None,
     actions: TableLike = None,
     top: int = 3,
-) -> list[Recommendation]:
+    encoding: str | None = None,
+    thousands: str | None = None,
+) -> Recommendations:
     """The `top` actions by expected reward for each task. It does not explore, and learns nothing.
 
     Args:
-        model: A bandit, usually from `fit`.
+        model: A `Bandit` or a `Decider`, usually from `fit`.
         tasks: One id or several, known or new. The default is all that the model knows.
-        context: The value of each context column.
+        context: The value of each context column. A `Decider` takes what is left out as missing.
         requests: In place of `tasks` and `context`, a table with the task and context columns.
         actions: A table of the actions on offer, if they are not those that the model remembers.
         top: How many to give for each task.
+        encoding, thousands: For files, as in `Log`.
     """
     top = whole("top", top)
-    recipe = _recipe(model, actions)
-    offered = recipe.full_catalogue().most_offered
+    notation: dict[str, Any] = {"encoding": encoding, "thousands": thousands}
+    if isinstance(model, Decider):
+        model, recipe = _prepared(model, actions, notation)
+    else:
+        recipe = _recipe(model, actions, notation)
+    row_size = recipe.full_catalogue().most_offered * (
+        1 if isinstance(model, Decider) else recipe.size
+    )
     if requests is None:
         requests = _requests(recipe, model.tasks if tasks is None else tasks, context or {})
     elif tasks is not None or context:
         raise InputError("give either a table of requests, or tasks and context, not both")
-    values, known = read_requests(recipe, requests, recipe.task), TaskIndex(model.tasks)
-    recommendations: list[Recommendation] = []
-    for batch in batches(len(values[recipe.task]), offered * recipe.size):
+    with open_table(as_table(requests), **notation) as table:
+        if isinstance(model, Decider):
+            recipe = replace(recipe, context=[c for c in recipe.context if table.has(c.name)])
+        values = read_requests(recipe, table, recipe.task)
+    known, recommendations = TaskIndex(model.tasks), Recommendations()
+    for batch in batches(len(values[recipe.task]), row_size):
         part = {name: column[batch] for name, column in values.items()}
         recommendations += _ranked(model, recipe, part, known, top)
     return recommendations
 
 
-def _recipe(model: Bandit, actions: TableLike) -> Recipe:
+def _recipe(model: Bandit, actions: TableLike, notation: dict[str, Any]) -> Recipe:
     recipe = Recipe.stored_in(model.metadata)
     if actions is not None:
-        with open_table(actions) as table:
+        with open_table(actions, **notation) as table:
             return (recipe or _numeric_recipe(table)).with_actions(table)
     if recipe is None:
         raise InputError(
@@ -70,6 +111,38 @@ def _recipe(model: Bandit, actions: TableLike) -> Recipe:
             "each, and a column for each feature in the model's order"
         )
     return recipe
+
+
+def _prepared(
+    model: Decider, actions: TableLike, notation: dict[str, Any]
+) -> tuple[Decider, Recipe]:
+    """The decider, or a copy that knows the table's attributes, and what it can be asked."""
+    stored = Recipe.stored_in(model.metadata)
+    task, action = (stored.task, str(stored.action)) if stored else ("task", "action")
+    names, groups = list(map(str, model.actions)), []
+    if actions is not None:
+        with open_table(actions, **notation) as table:
+            key = table.column(action if table.has(action) else "action")
+            listing = Catalogue.read(table, key, [], task if table.has(task) else None)
+            retired = set(map(str, model.retired))
+            live = [row for row, name in enumerate(listing.actions) if name not in retired]
+            names = [listing.actions[row] for row in live]
+            if listing.group:
+                groups = [listing.groups[row] for row in live]
+            else:
+                model = deepcopy(model)
+                model.auto_refit = False
+                describe(model, [Attributes.read(table, "action", key)])
+    if not names:
+        raise InputError("the model has no actions to choose from; list some with `actions=`")
+    catalogue = Catalogue(names, {action: names}, task if groups else None, groups)
+    vocabulary, context = model._model.context, dict[str, Column]()
+    for name, levels in zip(vocabulary.names, vocabulary.levels, strict=True):
+        # A column that has held both numbers and text is read as text, and not checked.
+        known = levels and [level for level in levels if level is not None]
+        context[name] = Column(name, [] if name in context else known)
+    columns = [Column(action, [])]
+    return model, Recipe(task, "reward", action, columns, [*context.values()], catalogue)
 
 
 def _numeric_recipe(table: Table) -> Recipe:
@@ -91,22 +164,37 @@ def _requests(recipe: Recipe, tasks: Any, context: Mapping[str, object]) -> dict
         raise InputError(
             f"the model has no context {listed(extra)}; it has {listed(names) or 'none'}"
         )
-    levels = {name_key(column.name): column.levels for column in recipe.context}
+    categories = {name_key(column.name): column for column in recipe.context if column.levels}
     for name, value in context.items():
-        known = levels.get(name_key(name))
-        if known is not None and as_text(value) not in known:
-            raise InputError(f"the model has not seen {name} {value!r}; it knows {listed(known)}")
+        column, text = categories.get(name_key(name)), as_text(value)
+        if column and text and column.codes([text])[0] < 0:
+            known = listed(column.levels or ())
+            raise InputError(f"the model has not seen {name} {value!r}; it knows {known}")
     return {**context, recipe.task: ids}
 
 
 def _ranked(
-    model: Bandit, recipe: Recipe, values: Values, known: TaskIndex, top: int
+    model: Bandit | Decider, recipe: Recipe, values: Values, known: TaskIndex, top: int
 ) -> Iterator[Recommendation]:
-    tasks = values[recipe.task].tolist()
-    features, available, actions = recipe.candidates(values)
-    means = np.where(available, model.predict(tasks, features), -np.inf)
-    best = np.argsort(-means, axis=1, kind="stable")[:, :top]
-    spreads = model.uncertainty(tasks, np.take_along_axis(features, best[:, :, None], axis=1))
+    tasks, entries = values[recipe.task].tolist(), recipe.offered(values)
+    available = entries >= 0
+    actions = np.array(recipe.full_catalogue().actions, dtype=object)[entries]
+    if isinstance(model, Decider):
+        situation = context_of(recipe, values)
+        means = model.predict(
+            tasks, actions if recipe.full_catalogue().group else actions[0], situation
+        )
+    else:
+        means = model.predict(tasks, recipe.features_of(entries, values))
+    best = np.argsort(np.where(available, -means, np.inf), axis=1, kind="stable")[:, :top]
+    if isinstance(model, Decider):
+        chosen = np.take_along_axis(actions, best, axis=1)
+        low, high = model.interval(tasks, chosen, situation, level=_ONE_DEVIATION)
+        spreads: Floats = (high - low) / 2
+    else:
+        chosen = recipe.features_of(np.take_along_axis(entries, best, axis=1), values)
+        spreads = model.uncertainty(tasks, chosen)
+    means = means.clip(0, 1) if recipe.binary else means
     new = (known.find(tasks) < 0).tolist()
     contexts = {column.name: values[column.name].tolist() for column in recipe.context}
     for row, task in enumerate(tasks):

@@ -55,17 +55,36 @@ class Section:
     blocks: Sequence[Block]
 
 
+@dataclass(frozen=True)
+class Page:
+    """`finding` is the answer in a sentence or two. Only the `alerts` come before it."""
+
+    title: str
+    finding: str
+    sections: Sequence[Section]
+    alerts: Sequence[str] = ()
+
+    def write(self, path: FilePath) -> None:
+        page = self._render(standalone=True)
+        with atomic_write(path) as file:
+            file.write(page.encode())
+
+    def for_notebook(self) -> str:
+        """The content alone, which takes the notebook's styles."""
+        return self._render(standalone=False)
+
+    def _render(self, standalone: bool) -> str:
+        templates = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        templates.filters["kind"] = lambda block: type(block).__name__
+        templates.tests["figures"] = _mostly_numbers
+        source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+        return templates.from_string(source).render(vars(self), standalone=standalone)
+
+
 def write_page(path: FilePath, title: str, finding: str, sections: Sequence[Section]) -> None:
-    """Write the page atomically. `finding` is its answer in a sentence or two, set at the top."""
-    templates = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.filters["kind"] = lambda block: type(block).__name__
-    templates.tests["figures"] = _mostly_numbers
-    source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    page = templates.from_string(source).render(title=title, finding=finding, sections=sections)
-    with atomic_write(path) as file:
-        file.write(page.encode())
+    Page(title, finding, sections).write(path)
 
 
 def _mostly_numbers(table: TextTable, column: int) -> bool:

@@ -34,7 +34,7 @@ def inferred_table(measures: dict[str, Any]) -> Figure:
     limit = float(np.quantile(np.abs(np.nan_to_num(truth)), 0.95)) or 1.0
     with new_figure(3, height=3.1) as (figure, grid):
         for axes, (title, table) in zip(grid, panels.items(), strict=True):
-            image = _heat(axes, table[order], limit)
+            image = heat_map(axes, table[order], limit)
             axes.set(title=title, xlabel="Actions", xticks=[], yticks=[])
         grid[0].set_ylabel("Tasks")
         bar = figure.colorbar(image, ax=grid, shrink=0.8, pad=0.015)
@@ -54,7 +54,7 @@ def shared_weights(measures: dict[str, Any]) -> Figure:
     rows = ["Typical task", *(f"Pattern {number}" for number in range(1, len(weights)))]
     height = 0.5 + 0.3 * max(len(rows), 3) + 0.06 * max(map(len, names))
     with new_figure(height=height) as (figure, (axes,)):
-        image = _heat(axes, weights[:, kept], float(np.abs(weights).max()) or 1.0)
+        image = heat_map(axes, weights[:, kept], float(np.abs(weights).max()) or 1.0)
         axes.set_xticks(range(len(names)), names, rotation=60, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(len(rows)), rows)
         axes.tick_params(length=0)
@@ -67,7 +67,7 @@ def shared_weights(measures: dict[str, Any]) -> Figure:
     )
 
 
-def _heat(axes: Axes, table: Floats, limit: float) -> AxesImage:
+def heat_map(axes: Axes, table: Floats, limit: float) -> AxesImage:
     axes.grid(False)
     axes.spines[:].set_visible(True)
     return axes.imshow(

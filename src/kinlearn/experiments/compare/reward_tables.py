@@ -5,11 +5,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kinlearn.envs.bandits.table import TableBandits
 from kinlearn.features.drafting import Choices, draft_recipe
+from kinlearn.features.survey import Survey
 from kinlearn.inputs import Floats, InputError, TaskIndex, check_size, whole
 from kinlearn.tables import TableLike, listed, open_table
 
@@ -24,6 +26,7 @@ class RewardTable:
     rewards: Floats  # (M, A), NaN where the file has none
     features: Floats  # (A, d)
     feature_names: list[str]
+    warnings: Sequence[str] = ()
 
     def __str__(self) -> str:
         tasks, actions = self.rewards.shape
@@ -42,6 +45,7 @@ def read_reward_table(
     reward: str = "reward",
     features: Sequence[str] = (),
     tasks: int | None = None,
+    **options: Any,
 ) -> RewardTable:
     """Join rows of (task, action, reward) to the actions' features.
 
@@ -49,11 +53,12 @@ def read_reward_table(
         actions: A row for each action. Without it, each action is a feature of its own.
         features: Columns of `actions`, or patterns. By default those that `fit` would take.
         tasks: Keep only this many, in order of appearance.
+        options: For `open_table`.
     """
     if features and actions is None:
         raise InputError("`features=` names columns of the actions table; add `actions=`")
-    listing = nullcontext() if actions is None else open_table(actions)
-    with open_table(rewards) as table, listing as described:
+    listing = nullcontext() if actions is None else open_table(actions, **options)
+    with open_table(rewards, **options) as table, listing as described:
         # A table of rewards has no context, and says nothing of an action but its name.
         others = [name for name in table.columns if not (described and described.has(name))]
         choices = Choices(task, action, reward, features, unguessed=others)
@@ -74,7 +79,7 @@ def read_reward_table(
     matrix[task_of, action_of] = rows.numbers[reward]
 
     names = {str(draft.recipe.action): first_rows.text[action]}
-    recipe, _ = draft.finished(names)
+    recipe, _ = draft.finished(Survey({key: set(values) for key, values in names.items()}))
     if recipe.full_catalogue().group:
         raise InputError("every task is offered the same actions here; list each action once")
     if recipe.size > MAX_TABLE_FEATURES:
@@ -83,7 +88,8 @@ def read_reward_table(
             f"{MAX_TABLE_FEATURES}; choose fewer with `actions=` and `features=`"
         )
     recipe.with_known_actions(replace(first_rows, text=names), table.bad_rows)
-    return RewardTable(matrix, recipe.encode(names), recipe.feature_names)
+    warnings = table.warnings + (described.warnings if described else [])
+    return RewardTable(matrix, recipe.encode(names), recipe.feature_names, warnings)
 
 
 @cache

@@ -4,23 +4,30 @@ In row i the logging policy took action a_i with probability p_i and got reward 
 w_i is the target policy's probability of a_i, divided by p_i.
 """
 
+from __future__ import annotations
+
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kinlearn import intervals
-from kinlearn.inputs import Floats, InputError, finite
+from kinlearn.inputs import Floats, InputError, Ints, finite
+from kinlearn.tabular import Tabular
 
 MIN_EFFECTIVE_SIZE = 100
+MIN_EFFECTIVE_CLUSTERS = 10
 
+# Propensities that were written with two decimals move the mean weight by about this much.
+_ROUNDING = 0.03
 # An event that is expected this many times fails to happen at all in 2.5% of logs.
 _UNSEEN_EVENTS = -math.log(0.025)
 
 
-@dataclass(frozen=True)
-class Estimate:
+@dataclass(frozen=True, repr=False)
+class Estimate(Tabular):
     """A value with its 95% interval.
 
     `effective_size`, (sum w)^2 / sum w^2, is how many unweighted rows the log is worth.
@@ -32,6 +39,17 @@ class Estimate:
     high: float
     effective_size: float
     warning: str = ""
+
+    def within(self, least: float, most: float) -> Estimate:
+        """The estimate of something that is known to lie in this range."""
+        value, low, high = np.clip([self.value, self.low, self.high], least, most).tolist()
+        return replace(self, value=value, low=low, high=high)
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: [value] for name, value in asdict(self).items()}
+
+    def __repr__(self) -> str:
+        return f"Estimate({self}{f'; {self.warning}' * bool(self.warning)})"
 
     def __str__(self) -> str:
         return format(self)
@@ -48,17 +66,13 @@ class Estimate:
 def ips(weights: ArrayLike, rewards: ArrayLike) -> Estimate:
     """Inverse propensity scoring: mean(w r). Unbiased, and noisy."""
     weights, rewards = _checked(weights=weights, rewards=rewards)
-    return weighted_mean(weights * rewards, weights, rewards)
+    return _independent(weights * rewards, weights, rewards)
 
 
 def snips(weights: ArrayLike, rewards: ArrayLike) -> Estimate:
     """Self-normalised IPS: sum(w r) / sum(w). Steadier, with a bias of order 1 / n."""
     weights, rewards = _checked(weights=weights, rewards=rewards)
-    if not weights.any():
-        return Estimate(math.nan, -math.inf, math.inf, 0.0, _overlap_warning(weights, 0.0))
-    value = float(np.average(rewards, weights=weights))
-    # To first order, the ratio's error is the mean of these deviations.
-    return weighted_mean(value + weights * (rewards - value) / weights.mean(), weights, rewards)
+    return _as_rate(Sampling(np.ones(len(weights))).self_normalised(weights, rewards), rewards)
 
 
 def doubly_robust(
@@ -72,56 +86,121 @@ def doubly_robust(
     weights, rewards, predicted, expected = _checked(
         weights=weights, rewards=rewards, predicted=predicted, expected=expected
     )
-    return weighted_mean(expected + weights * (rewards - predicted), weights, rewards)
+    return _independent(expected + weights * (rewards - predicted), weights, rewards)
 
 
-def weighted_mean(terms: Floats, weights: Floats, rewards: Floats) -> Estimate:
-    """The mean of independent `terms`, which were made from these weights and rewards.
-
-    The terms cannot show the spread of a reward that the policy's rows happened to miss, such as
-    a rare click. So the interval always has room for a few rows with the log's extreme rewards.
-    """
-    size = float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
-    unseen = _UNSEEN_EVENTS / max(size, _UNSEEN_EVENTS)
-    centre = np.average(rewards, weights=weights if size else None)
-    value, (below, above) = float(terms.mean()), _margins(terms)
-    low = value - max(below, float(unseen * (centre - rewards.min())))
-    high = value + max(above, float(unseen * (rewards.max() - centre)))
-    return Estimate(value, low, high, size, _overlap_warning(weights, size))
+def _independent(terms: Floats, weights: Floats, rewards: Floats) -> Estimate:
+    return _as_rate(Sampling(np.ones(len(terms))).weighted_mean(terms, weights, rewards), rewards)
 
 
-def _margins(terms: Floats) -> tuple[float, float]:
-    """Student's margins below and above the mean, with Edgeworth's term for skew on one side.
-
-    Rare rewards and large weights skew the terms, and a symmetric interval then falls short on
-    the side of the long tail.
-    """
-    count = len(terms)
-    if count < 2:
-        return math.inf, math.inf
-    spread = float(terms.std(ddof=1))
-    if spread == 0:
-        return 0.0, 0.0
-    quantile = float(intervals.quantile(count - 1))
-    skew = float(np.mean(((terms - terms.mean()) / spread) ** 3))
-    shift = skew * (2 * quantile**2 + 1) / (6 * math.sqrt(count))
-    error = spread / math.sqrt(count)
-    return (quantile - min(shift, 0)) * error, (quantile + max(shift, 0)) * error
+def _as_rate(estimate: Estimate, rewards: Floats) -> Estimate:
+    """For 0/1 rewards the interval stays within 0 and 1, as far as the formula's value does."""
+    if not np.isin(rewards, (0, 1)).all() or math.isnan(estimate.value):
+        return estimate
+    return estimate.within(min(0, estimate.value), max(1, estimate.value))
 
 
-def _overlap_warning(weights: Floats, size: float) -> str:
-    """Why the log says too little about the target policy, if it does."""
-    if size == 0:
-        return "poor overlap: the log never takes this policy's actions"
-    if size < MIN_EFFECTIVE_SIZE:
-        return f"poor overlap: {len(weights):,} rows count as only {size:.1f}"
-    # Right propensities that cover the policy's actions give weights whose mean is 1.
-    if abs(weights.mean() - 1) > max(0.02, 4 * weights.std() / math.sqrt(len(weights))):
-        return (
-            f"poor overlap: the weights average {weights.mean():.2f} and not 1, so the log never "
-            "tries some of this policy's actions, or its propensities are wrong"
-        )
-    return ""
+@dataclass(frozen=True)
+class Sampling:
+    """How rows were drawn: each stands for `counts` rows, and only `clusters` are independent."""
+
+    counts: Floats
+    clusters: Ints | None = None
+
+    def average(self, terms: Floats) -> float:
+        return float(self.counts @ terms / self.counts.sum())
+
+    def mean(self, terms: Floats) -> Estimate:
+        value, (below, above) = self.average(terms), self._margins(terms, np.ones(len(terms)))
+        return Estimate(value, value - below, value + above, float(self.counts.sum()))
+
+    def self_normalised(self, weights: Floats, rewards: Floats) -> Estimate:
+        if not weights.any():
+            return Estimate(math.nan, -math.inf, math.inf, 0.0, self._overlap_warning(weights))
+        value = self.average(weights * rewards) / self.average(weights)
+        # To first order, the ratio's error is the mean of these deviations.
+        deviations = weights * (rewards - value) / self.average(weights)
+        return self.weighted_mean(value + deviations, weights, rewards)
+
+    def weighted_mean(
+        self,
+        terms: Floats,
+        weights: Floats,
+        rewards: Floats,
+        extremes: tuple[float, float] | None = None,
+    ) -> Estimate:
+        """The mean of `terms`, which were made from these weights and rewards.
+
+        The terms cannot show the spread of a reward that the policy's rows happened to miss, such
+        as a rare click. So the interval always has room for a few rows with the `extremes`,
+        which are by default those of the rewards.
+        """
+        size = _effective(weights, self.counts)
+        unseen = _UNSEEN_EVENTS / max(size, _UNSEEN_EVENTS)
+        centre = np.average(rewards, weights=weights * self.counts if size else self.counts)
+        value, (below, above) = self.average(terms), self._margins(terms, weights)
+        least, most = extremes or (rewards.min(), rewards.max())
+        low = value - max(below, float(unseen * (centre - least)))
+        high = value + max(above, float(unseen * (most - centre)))
+        return Estimate(value, low, high, size, self._overlap_warning(weights))
+
+    def _moments(self, terms: Floats) -> tuple[float, float, float]:
+        """The standard error of the mean, the skew of its independent parts, and their number."""
+        deviations, counts = terms - self.average(terms), self.counts
+        if self.clusters is not None:
+            totals = self._totals(deviations)
+            deviations, counts = totals * len(totals) / counts.sum(), np.ones(len(totals))
+        count = float(counts.sum())
+        if count < 2:
+            return math.inf, 0.0, count
+        spread = math.sqrt(counts @ deviations**2 / (count - 1))
+        skew = counts @ (deviations / spread) ** 3 / count if spread else 0.0
+        return spread / math.sqrt(count), float(skew), count
+
+    def _margins(self, terms: Floats, weights: Floats) -> tuple[float, float]:
+        """Student's margins below and above the mean, with Edgeworth's term for skew on one side.
+
+        Rare rewards and large weights skew the terms, and a symmetric interval then falls short on
+        the side of the long tail.
+        """
+        error, skew, count = self._moments(terms)
+        if count < 2:
+            return math.inf, math.inf
+        parts = count if self.clusters is None else self._effective_clusters(weights)
+        quantile = intervals.quantile(max(parts - 1, 1))
+        shift = skew * (2 * intervals.quantile(count - 1) ** 2 + 1) / (6 * math.sqrt(count))
+        return (quantile - min(shift, 0)) * error, (quantile + max(shift, 0)) * error
+
+    def _totals(self, terms: Floats) -> Floats:
+        assert self.clusters is not None
+        return np.bincount(self.clusters, self.counts * terms)[np.bincount(self.clusters) > 0]
+
+    def _effective_clusters(self, weights: Floats) -> float:
+        totals = self._totals(weights)
+        return _effective(totals, np.ones(len(totals)))
+
+    def _overlap_warning(self, weights: Floats) -> str:
+        """Why the log says too little about the target policy, if it does."""
+        size, mean = _effective(weights, self.counts), self.average(weights)
+        if size == 0:
+            return "poor overlap: the log never takes this policy's actions"
+        if size < MIN_EFFECTIVE_SIZE:
+            return f"poor overlap: {self.counts.sum():,.0f} rows count as only {size:.1f}"
+        if self.clusters is not None:
+            clusters = self._effective_clusters(weights)
+            if clusters < MIN_EFFECTIVE_CLUSTERS:
+                return f"poor overlap: it rests on only {clusters:.1f} independent groups of rows"
+        # Right propensities that cover the policy's actions give weights whose mean is 1.
+        if abs(mean - 1) > max(_ROUNDING, 4 * self._moments(weights)[0]):
+            return (
+                f"poor overlap: the weights average {mean:.2f} and not 1, so the log never "
+                "tries some of this policy's actions, or its propensities are wrong"
+            )
+        return ""
+
+
+def _effective(weights: Floats, counts: Floats) -> float:
+    return float((counts @ weights) ** 2 / (counts @ weights**2)) if weights.any() else 0.0
 
 
 def _checked(**named: ArrayLike) -> list[Floats]:

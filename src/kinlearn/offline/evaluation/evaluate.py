@@ -1,187 +1,182 @@
-"""Would sharing help, and what would it have earned? Judged on rows held out from the fit."""
+"""Which action to take, whether sharing would help, and what it would have earned."""
 
-from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinlearn.bandits import Bandit
-from kinlearn.features.recipe import counted
-from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskIndex, number, random_stream, whole
-from kinlearn.intervals import around
-from kinlearn.offline.evaluation.baselines import LinearModel, tuned_ridge
+from kinlearn.features.recipe import batches, counted
+from kinlearn.inputs import Floats, InputError, number, random_stream
+from kinlearn.offline.doubts import doubts_about
+from kinlearn.offline.evaluation import propensities
+from kinlearn.offline.evaluation.action_effects import Effects, ranking
+from kinlearn.offline.evaluation.adjusting import covariates, setting_effects
+from kinlearn.offline.evaluation.contenders import Contender, Predictor, contenders
 from kinlearn.offline.evaluation.estimators import Estimate
-from kinlearn.offline.evaluation.held_out import hold_out, load_rows
-from kinlearn.offline.evaluation.policies import PolicyValue, policy_values
+from kinlearn.offline.evaluation.held_out import split
+from kinlearn.offline.evaluation.policies import (
+    BEST_SINGLE,
+    PolicyValue,
+    Replay,
+    logged_value,
+    replay,
+    target_value,
+)
+from kinlearn.offline.evaluation.predictions import Calibration, explained_variance, judge_rates
+from kinlearn.offline.evaluation.result import Evaluation
+from kinlearn.offline.evaluation.sample import MAX_CELLS, LoadedLog, Sample
 from kinlearn.offline.logs.log import Log, as_log
-from kinlearn.offline.logs.reading import open_reader
-from kinlearn.storage.atomic import FilePath
-from kinlearn.tables import TableLike, write_csv
-
-MIN_JUDGED_ROWS = 10
-
-# In a large log any lead is certain. It counts from this share of what the shared model explains.
-MIN_LEAD = 0.03
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """What `evaluate` found. `str` of it is the answer in words.
-
-    Attributes:
-        task_count: How many tasks the log has.
-        explained: For "alone", "pooled" and "shared", the share of the variance of held-out
-            rewards within tasks that the model explains. At 0 it is no better than a constant.
-        shared_over: For "alone" and "pooled", how much more "shared" explains, on the same rows.
-        policies: The value of each policy that the log can judge.
-        notes: What was read, and what could not be judged.
-    """
-
-    task_count: int
-    explained: dict[str, Estimate]
-    shared_over: dict[str, Estimate]
-    policies: dict[str, PolicyValue]
-    notes: list[str]
-
-    def __str__(self) -> str:
-        return " ".join(filter(None, [self._verdict(), self._earnings()]))
-
-    def write_summary(self, path: FilePath) -> None:
-        """Write every estimate as a row of CSV."""
-        header = ["learner", "measure", "value", "low", "high", "effective_size", "warning"]
-        write_csv(path, header, ((*key, *astuple(value)) for key, value in self._estimates()))
-
-    def _estimates(self) -> Iterator[tuple[tuple[str, str], Estimate]]:
-        for name, estimate in self.explained.items():
-            yield (name, "explained"), estimate
-        for name, estimate in self.shared_over.items():
-            yield ("shared", f"explained_over_{name}"), estimate
-        for name, policy in self.policies.items():
-            for measure, value in vars(policy).items():
-                if isinstance(value, Estimate):
-                    yield (name, measure), value
-
-    def _verdict(self) -> str:
-        if self.task_count == 1:
-            return "This log has one task, so there is nothing to share."
-        if not self.explained:
-            return "This log cannot tell whether sharing would help."
-        if all(estimate.low <= 0 for estimate in self.explained.values()):
-            return (
-                "This log cannot tell whether sharing would help: no model predicts held-out "
-                "rewards clearly better than a constant for each task."
-            )
-        alone, pooled = self.shared_over["alone"], self.shared_over["pooled"]
-        least = MIN_LEAD * self.explained["shared"].value
-        if alone.high < 0:
-            answer = "Sharing does not help here: each task does better alone."
-        elif alone.low <= 0:
-            answer = "Sharing shows no clear gain here over learning each task alone."
-        elif alone.value < least:
-            answer = "Sharing adds little here: each task does almost as well alone."
-        elif pooled.low > 0 and pooled.value >= least:
-            answer = "Sharing helps here: it beats both learning alone and pooling."
-        else:
-            rival = "does better still" if pooled.high < 0 else "does about as well"
-            answer = f"Sharing helps here, and one pooled model for all tasks {rival}."
-        shares = ", ".join(f"{name} {share.value:.1%}" for name, share in self.explained.items())
-        return f"{answer} Held-out variance explained within tasks: {shares}."
-
-    def _earnings(self) -> str:
-        shared = self.policies.get("shared")
-        if shared is None or shared.gain is None or shared.doubly_robust is None:
-            return ""
-        if shared.warning:
-            return f"What the shared model would have earned is in doubt ({shared.warning})."
-        return (
-            f"The shared model's best actions would have earned {shared.doubly_robust} a decision, "
-            f"a change of {shared.gain:+} from the logged policy."
-        )
+from kinlearn.offline.logs.reading import Purpose, open_reader
+from kinlearn.tables import TableLike
 
 
 def evaluate(
-    log: Log | TableLike, *, target: str | None = None, holdout: float = 0.3, seed: int = 0
+    log: Log | TableLike,
+    *,
+    target: str | None = None,
+    holdout: float = 0.3,
+    seed: int = 0,
+    decider: bool = False,
+    new_tasks: bool = False,
+    estimate_propensities: bool = False,
+    baseline: str | int | None = None,
 ) -> Evaluation:
-    """Fit alone, pooled and shared on part of each task's rows, and judge them on the rest.
+    """Fit alone, pooled and shared on part of a log, and judge them on the rest.
+
+    What is held out is a random part of each task's rows. If the `Log` names a `cluster` it is
+    whole clusters, and if it names a `time` it is the latest.
 
     Args:
         log: A `Log`, or one table with the default column names.
         target: A column with the probability that a policy of yours gives the logged action.
-        holdout: The share of each task's rows to hold out, drawn at random.
+        holdout: The share to hold out.
         seed: Decides which rows those are.
+        decider: Judge a `Decider` as the shared model, and not a `Bandit`. A Decider's own log
+            is always judged so.
+        new_tasks: Hold out whole tasks, to judge how a task fares before it has any rows.
+        estimate_propensities: Estimate them from the task and context, if the log has none. That
+            assumes that nothing else which bears on the reward swayed the logged choice.
+        baseline: The action that effects are measured against, as in `effects`.
     """
-    holdout, seed = number("holdout", holdout, 0.01, 0.99), whole("seed", seed, low=0)
+    holdout, random = number("holdout", holdout, 0.01, 0.99), random_stream(seed, "hold-out")
     log = as_log(log)
-    reader = open_reader(log, for_evaluation=True, target=target)
-    rows, notes = load_rows(log, reader)
-    tasks, features = TaskIndex().add(rows.tasks.tolist()), reader.features(rows)
-    held, task_count = (
-        hold_out(tasks, holdout, random_stream(seed, "hold-out")),
-        int(tasks.max()) + 1,
+    purpose = Purpose(
+        judging=True, by_name=decider, target=target, estimating=estimate_propensities
     )
-    if held.all() or not held.any():
-        raise InputError(f"the log has only {counted(len(held), 'row')}, too few to hold some out")
-    notes.append(
-        f"Fitted on {counted(int((~held).sum()), 'row')} and held out {held.sum():,}, "
-        f"of {counted(task_count, 'task')} with {counted(features.shape[1], 'feature')}."
-    )
-    training = tasks[~held], features[~held], rows.rewards[~held]
-    models = {
-        "alone": tuned_ridge(*training, task_count, pooled=False),
-        "pooled": tuned_ridge(*training, task_count, pooled=True),
-        "shared": _shared_model(*training, task_count, seed),
-    }
-    explained, shared_over = _explained(tasks, features, rows.rewards, held, models)
-    if not explained:
-        notes.append("Too few held-out rewards differ within a task to judge the models.")
-    if rows.propensities is None:
-        notes.append("No policy is valued, as the log has no propensities (`propensity=`).")
-    elif not reader.most_offered(rows):
-        notes.append(
-            "The models' policies are not valued, as the log has features for the action taken "
-            "only. Give every action's features with `actions=`."
+    loaded = LoadedLog(log, open_reader(log, purpose))
+    doubts = doubts_about(loaded.rows, loaded.reader)
+    notes, rows, effects = doubts.warnings + loaded.notes, loaded.rows, None
+    if rows.action_codes is not None:
+        effects = Effects(loaded, baseline, doubts.columns)
+        notes += effects.notes
+    elif baseline is not None:
+        raise InputError("`baseline=` needs actions with names; name their column with `action=`")
+    if estimate_propensities and rows.propensities is None:
+        columns = covariates(loaded, rows, doubts.columns)
+        rows = replace(
+            rows, propensities=propensities.estimated_propensities(loaded, columns, random)
         )
-    policies = policy_values(rows, tasks, held, reader, models)
-    return Evaluation(task_count, explained, shared_over, policies, notes)
-
-
-def _shared_model(
-    tasks: Ints, features: Floats, rewards: Floats, task_count: int, seed: int
-) -> LinearModel:
-    bandit = Bandit(seed=seed, auto_refit=False)
-    bandit.learn(tasks, features, rewards)
-    bandit.refit()
-    coefficients = bandit.coefficients(range(task_count))
-    return LinearModel(coefficients.level, coefficients.mean)
-
-
-def _explained(
-    tasks: Ints, features: Floats, rewards: Floats, held: Bools, models: dict[str, LinearModel]
-) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
-    """Errors are centred within each task, since an error in its level changes no decision."""
-    sizes = np.bincount(tasks, weights=held)
-    judged = held & (sizes[tasks] > 1)
-    tasks, features, rewards = tasks[judged], features[judged], rewards[judged]
-    size = sizes[tasks]
-
-    def squares(errors: Floats) -> Floats:
-        return (errors - np.bincount(tasks, weights=errors)[tasks] / size) ** 2
-
-    total = squares(rewards)
-    if len(total) < MIN_JUDGED_ROWS or total.sum() <= 1e-24 * (rewards @ rewards):
-        return {}, {}
-
-    def share(saved: Floats) -> Estimate:
-        value = float(saved.sum() / total.sum())
-        # Centring leaves a task's n rows with n - 1 degrees of freedom.
-        variance = np.sum(((saved - value * total) / total.sum()) ** 2 * size / (size - 1))
-        return Estimate(*around(value, np.sqrt(variance)), len(total))
-
-    left = {
-        name: squares(rewards - model.predict(tasks, features[:, None, :])[:, 0])
-        for name, model in models.items()
-    }
-    return (
-        {name: share(total - errors) for name, errors in left.items()},
-        {name: share(left[name] - left["shared"]) for name in ("alone", "pooled")},
+        notes.append(propensities.ASSUMPTION)
+    training, held, how = split(rows, holdout, new_tasks, random)
+    model = (
+        "a Decider" if loaded.reader.by_name else f"a Bandit of {counted(loaded.size, 'feature')}"
     )
+    notes.append(
+        f"Fitted on {counted(training.counts.sum(), 'row')} and held out {held.counts.sum():,.0f} "
+        f"({how}), of {counted(len(loaded.task_names), 'task')}. The shared model is {model}."
+    )
+    trial = _Trial(loaded, training, held, contenders(loaded, seed), notes)
+    explained, shared_over, log_loss, calibration = trial.predictions()
+    is_like_the_rest = not new_tasks and rows.times is None
+    policies, earns_over = trial.earnings(doubts.columns, is_like_the_rest)
+    return Evaluation(
+        *(len(loaded.task_names), explained, shared_over, policies, notes),
+        *(earns_over, effects, log_loss, calibration, " ".join(loaded.reader.notes)),
+    )
+
+
+@dataclass
+class _Trial:
+    """The contenders, fitted on some rows and judged on others. It adds to the `notes`."""
+
+    log: LoadedLog
+    training: Sample
+    held: Sample
+    contenders: dict[str, Contender]
+    notes: list[str]
+
+    def __post_init__(self) -> None:
+        self.models = {name: fit(self.log, self.training) for name, fit in self.contenders.items()}
+
+    def predictions(
+        self,
+    ) -> tuple[dict[str, Estimate], dict[str, Estimate], dict[str, Estimate], list[Calibration]]:
+        held = self.held
+        predictions = {name: self._predicted(model) for name, model in self.models.items()}
+        rewards = held.rewards - setting_effects(self.log, held)
+        explained, shared_over = explained_variance(
+            held, rewards, predictions, self.training.task_codes
+        )
+        if not explained:
+            self.notes.append("Too few held-out rewards differ within a task to judge the models.")
+        first = held.in_first_slot
+        if not self.log.rows.is_binary or not first.any():
+            return explained, shared_over, {}, []
+        predictions = {name: values[first] for name, values in predictions.items()}
+        return explained, shared_over, *judge_rates(self.training, held.take(first), predictions)
+
+    def earnings(
+        self, doubted: Collection[str], on_all_rows: bool
+    ) -> tuple[dict[str, PolicyValue], dict[str, Estimate]]:
+        """Each policy's value, and the shared model's lead over each rival.
+
+        Policies that are not fitted can be valued `on_all_rows`, where those are like the held.
+        """
+        log = self.log
+        training, held = (rows.take(rows.in_first_slot) for rows in (self.training, self.held))
+        if held.propensities is None or not len(held):
+            self.notes.append(
+                "No policy is valued, as the log has no propensities. Name their column with "
+                "`propensity=`, or give `estimate_propensities=True` if the choice of action "
+                "depended on nothing but the task and the context."
+            )
+            return {}, {}
+        if held.slots is not None:
+            self.notes.append("Policies are valued by what they put in the first slot.")
+        on_all_rows = on_all_rows and len(training) > 0
+        rows = Sample.joined([training, held]) if on_all_rows else held
+        policies = {"logged": logged_value(rows)}
+        if rows.targets is not None:
+            policies["target"] = target_value(log, rows)
+        if not 0 < log.width * len(rows) <= MAX_CELLS:
+            self.notes.append(_NO_MENUS if not log.width else _TOO_MANY_MENUS)
+            return policies, {}
+        models = dict(self.models)
+        if held.action_codes is not None:
+            scores = ranking(log, self.training, doubted)
+            models = {BEST_SINGLE: lambda _, menu: scores[menu.actions], **models}
+            best = log.action_names[scores.argmax()]
+            self.notes.append(f"In the rows that were fitted on, the best single action is {best}.")
+        played = uniform = replay(log, held, models["shared"], models)
+        if on_all_rows:
+            judge = self.contenders["pooled"](log, self.held)
+            uniform = Replay.joined([replay(log, training, judge, {}), played], "uniform")
+        policies["uniform"] = uniform.value("uniform")
+        policies |= {name: played.value(name) for name in models}
+        return policies, {name: played.lead("shared", name) for name in models if name != "shared"}
+
+    def _predicted(self, model: Predictor) -> Floats:
+        parts = map(self.held.take, batches(len(self.held), self.log.reader.row_size))
+        return np.concatenate([model(part, self.log.logged(part))[:, 0] for part in parts])
+
+
+_NO_MENUS = (
+    "The models' policies are not valued, as the log has features for the action taken only. Give "
+    "every action's features with `actions=`."
+)
+_TOO_MANY_MENUS = (
+    f"The models' policies are not valued, as rows times actions on offer pass {MAX_CELLS:,}. "
+    "Name the column of each row's offer with `offered=`."
+)

@@ -1,32 +1,48 @@
-"""A whole log in memory, with some of each task's rows set aside."""
+"""Which rows the models are fitted on, and which they are judged on."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from kinlearn.inputs import Bools, InputError, Ints
-from kinlearn.offline.logs.log import Log
-from kinlearn.offline.logs.reading import Reader, report
-from kinlearn.offline.logs.rows import Rows, Tally
-
-MAX_CELLS = 400_000_000
+from kinlearn.features.recipe import counted
+from kinlearn.inputs import Bools, Floats, InputError, Ints
+from kinlearn.offline.evaluation.sample import Sample
+from kinlearn.offline.regression import numbered, of_each
 
 
-def load_rows(log: Log, reader: Reader) -> tuple[Rows, list[str]]:
-    """The rows, and what was read in words."""
-    parts, tallies, cells = [], [], 0
-    for shard in reader.shards(log):
-        tallies.append(Tally())
-        for part in reader.rows(shard, tallies[-1]):
-            cells += reader.features(part).size * (
-                1 if reader.recipe else reader.most_offered(part)
-            )
-            if cells > MAX_CELLS:
-                raise InputError(
-                    f"evaluate holds the log in memory, up to {MAX_CELLS:,} feature values; "
-                    "give it fewer files, rows (`where=`) or features"
-                )
-            parts.append(part)
-    notes = report(log, reader, tallies)
-    return Rows.joined(parts), notes
+def split(
+    rows: Sample, share: float, new_tasks: bool, random: np.random.Generator
+) -> tuple[Sample, Sample, str]:
+    """The rows to fit on, those held out, and how they were chosen in words.
+
+    Rows that are not independent stay together: whole tasks if `new_tasks`, or else whole clusters.
+    With times the last to begin are held out, and without them a random `share`.
+    """
+    if new_tasks:
+        rows = replace(rows, cluster_codes=rows.task_codes)
+    units, kind = rows.cluster_codes, "tasks" if new_tasks else "clusters"
+    if rows.times is not None:
+        if units is None:
+            units, kind = numbered(rows.times), "times"
+        held = rows.counts * _latest(units, rows.times, rows.counts, share, random)[units]
+        how = f"the latest {kind}"
+    elif units is not None:
+        strata = of_each(units, rows.task_codes)
+        if new_tasks or (strata[units] != rows.task_codes).any():
+            strata = np.zeros_like(strata)
+        held, how = rows.counts * hold_out(strata, share, random)[units], f"whole {kind} at random"
+    else:
+        held, how = _thinned(rows, share, random), "some of each task's at random"
+    training, held_out = (
+        replace(rows, counts=counts).take(counts > 0) for counts in (rows.counts - held, held)
+    )
+    if not len(training) or not len(held_out):
+        count = rows.counts.sum() if units is None else units.max() + 1
+        noun = "row" if units is None else kind[:-1]
+        raise InputError(f"the log has only {counted(count, noun)}, too few to hold some out")
+    if rows.times is not None and rows.times[held == 0].max() > np.median(rows.times[held > 0]):
+        how += ", though the others run on through the same period"
+    return training, held_out, how
 
 
 def hold_out(tasks: Ints, share: float, random: np.random.Generator) -> Bools:
@@ -37,3 +53,25 @@ def hold_out(tasks: Ints, share: float, random: np.random.Generator) -> Bools:
     ranks = np.empty(len(tasks), dtype=np.int64)
     ranks[order] = np.arange(len(tasks)) - np.repeat(np.cumsum(counts) - counts, counts)
     return ranks < wanted[tasks]
+
+
+def _thinned(rows: Sample, share: float, random: np.random.Generator) -> Floats:
+    """How much of each row is held out. A row that stands for many is split as they would be."""
+    whole = np.ceil(rows.counts) - 1
+    last = (rows.counts - whole) * hold_out(rows.task_codes, share, random)
+    return np.asarray(random.binomial(whole.astype(np.int64), share) + last)
+
+
+def _latest(
+    units: Ints, times: Floats, counts: Floats, share: float, random: np.random.Generator
+) -> Bools:
+    """The units that begin last and hold about `share` of the rows, but never all or none."""
+    starts = np.full(units.max() + 1, np.inf)
+    np.minimum.at(starts, units, times)
+    order = np.lexsort((random.random(len(starts)), -starts))
+    sizes = np.cumsum(np.bincount(units, counts)[order])
+    held = np.zeros(len(starts), dtype=bool)
+    held[order[: 1 + np.abs(sizes[:-1] - share * sizes[-1]).argmin() if len(sizes) > 1 else 0]] = (
+        True
+    )
+    return held

@@ -1,147 +1,52 @@
-"""A log as a stream of checked rows, and the features of those rows."""
+"""Open a log: find what kind it is, settle its columns, and give the reader for it."""
 
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from kinlearn.features.columns import Column, values_in
-from kinlearn.features.drafting import Choices, continue_recipe, draft_recipe
-from kinlearn.features.recipe import Recipe, batches, counted
-from kinlearn.inputs import MAX_FEATURES, Floats, InputError
-from kinlearn.offline.logs.decisions import DecisionReader, is_decision_log
+from kinlearn.features.drafting import Choices, Draft, continue_recipe, draft_recipe, matching
+from kinlearn.features.recipe import Recipe, in_words
+from kinlearn.features.survey import Survey
+from kinlearn.inputs import InputError
+from kinlearn.offline.logs.attributes import read_attributes
+from kinlearn.offline.logs.decisions import DecisionReader
+from kinlearn.offline.logs.events import is_decision_log
 from kinlearn.offline.logs.log import Log
-from kinlearn.offline.logs.rows import MIN_PROPENSITY, Menu, Rows, Tally
-from kinlearn.tables import BadRows, Chunk, TableLike, name_key, open_table
+from kinlearn.offline.logs.named import named_decisions
+from kinlearn.offline.logs.rows import WARNING, Tally
+from kinlearn.offline.logs.table_reader import Roles, TableReader
+from kinlearn.tables import Table, open_table
 
 # Like `map`, over the log's shards, perhaps on other machines.
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-Reader: TypeAlias = "TableReader | DecisionReader"
+Reader: TypeAlias = TableReader | DecisionReader
 
 
 @dataclass(frozen=True)
-class TableReader:
-    """Reads the tables of one log. It is small, so that it can be sent to other machines."""
+class Purpose:
+    """What a log is read for."""
 
-    recipe: Recipe
-    where: dict[str, list[str]]
-    skip_bad_rows: bool
-    propensity: str | None = None
+    judging: bool = False  # and not fitting
+    by_name: bool = False  # for a model of names and raw context, and not of features
     target: str | None = None
-    notes: list[str] = field(default_factory=list)
-
-    def shards(self, log: Log) -> Sequence[TableLike]:
-        return log.sources
-
-    def rows(self, source: TableLike, tally: Tally) -> Iterator[Rows]:
-        """Read and check, in batches that are small enough to encode at once."""
-        recipe = self.recipe
-        wanted = recipe.to_read(recipe.task, logged=True)
-        numbers = [name for name in (recipe.reward, self.propensity, self.target) if name]
-        filters = [name for name in self.where if name not in wanted["text"]]
-        unknown = {column.name: 0 for column in self._categories if column.levels}
-        with open_table(source, skip_bad_rows=self.skip_bad_rows) as table:
-            table.column(recipe.task, "task")
-            table.column(recipe.reward, "reward")
-            for chunk in table.chunks(
-                wanted["text"] + filters, wanted["numbers"] + numbers, wanted["blank_ok"] + filters
-            ):
-                chunk = self._checked(chunk, table.bad_rows)
-                rows = Rows(
-                    chunk.text[recipe.task],
-                    chunk.numbers[recipe.reward],
-                    values_in(chunk, wanted),
-                    chunk.numbers[self.propensity] if self.propensity else None,
-                    chunk.numbers[self.target] if self.target else None,
-                )
-                for column in self._categories:
-                    if column.levels:
-                        unknown[column.name] += (column.codes(chunk.text[column.name]) < 0).sum()
-                tally.rows += len(rows)
-                yield from map(rows.take, batches(len(rows), recipe.size))
-        tally.name, tally.format, tally.bad_rows = table.name, table.format, table.bad_rows
-        tally.notes += [
-            f"In {counted(count, 'row')}, {name} is new to the model and counts as no level."
-            for name, count in unknown.items()
-            if count
-        ]
-
-    def levels(self, source: TableLike) -> dict[str, set[str]]:
-        """The values of each category, in the rows that will be used."""
-        levels: dict[str, set[str]] = {column.name: set() for column in self._categories}
-        for rows in self.rows(source, Tally()) if levels else ():
-            for name, found in levels.items():
-                found.update(rows.values[name])
-                if len(found) > MAX_FEATURES:
-                    raise InputError(
-                        f"{name} has more than {MAX_FEATURES:,} different values; leave it out "
-                        "with `ignore=` or, for actions, describe them with `actions=`"
-                    )
-        return levels
-
-    def features(self, rows: Rows) -> Floats:
-        return self.recipe.encode(rows.values)
-
-    def most_offered(self, rows: Rows) -> int:
-        """0 if the log does not tell the features of the actions that were not taken."""
-        return self.recipe.full_catalogue().most_offered if self.recipe.knows_candidates else 0
-
-    def menu(self, rows: Rows) -> Menu:
-        taken = self.recipe.full_catalogue().places[self.recipe.catalogue_rows(rows.values)]
-        return Menu(*self.recipe.candidates(rows.values)[:2], taken)
-
-    @property
-    def _categories(self) -> list[Column]:
-        return [c for c in self.recipe.logged_columns + self.recipe.context if c.levels is not None]
-
-    def _checked(self, chunk: Chunk, bad_rows: BadRows) -> Chunk:
-        for name, values in self.where.items():
-            chunk = chunk.take(np.isin(chunk.text[name], values))
-        chunk = self.recipe.with_known_actions(chunk, bad_rows)
-        chunk = _with_probabilities(chunk, self.propensity, MIN_PROPENSITY, bad_rows)
-        return _with_probabilities(chunk, self.target, 0, bad_rows)
+    estimating: bool = False  # propensities, if the log has none
+    known: Recipe | None = None  # that of a model that is being continued
 
 
-def open_reader(
-    log: Log,
-    known: Recipe | None = None,
-    mapper: Mapper = map,
-    *,
-    for_evaluation: bool = False,
-    target: str | None = None,
-) -> Reader:
-    """`known` is the recipe of a model that is being continued."""
-    if _holds_decisions(log):
-        if target or log.features or log.context or log.where or log.actions is not None:
-            raise InputError(
-                "a decision log holds its own features and has no columns; "
-                "leave out `features=`, `context=`, `actions=`, `where=` and `target=`"
-            )
-        return DecisionReader(log.skip_bad_rows, for_evaluation)
-    listing = nullcontext() if log.actions is None else open_table(log.actions)
-    with open_table(log.sources[0]) as table, listing as actions:
-        propensity = None
-        if for_evaluation and (log.propensity or target or table.has("propensity")):
-            propensity = table.column(log.propensity or "propensity", "propensity")
-        target = target and table.column(target, "target")
-        choices = Choices(
-            *(log.task, log.action, log.reward),
-            *(log.features, log.context, log.categorical, log.ignore),
-            reserved=[log.propensity or "propensity", target or ""],
-            unguessed=list(map(table.column, log.where)),
-        )
-        if known:
-            recipe = continue_recipe(known, actions, choices)
-            return TableReader(recipe, log.where, log.skip_bad_rows, notes=_account(recipe))
-        draft = draft_recipe(table, actions, choices)
-    reader = TableReader(draft.recipe, log.where, log.skip_bad_rows, propensity, target)
-    found = list(mapper(reader.levels, log.sources))
-    levels = {name: set().union(*(each[name] for each in found)) for name in found[0]}
-    recipe, notes = draft.finished(levels)
-    return replace(reader, recipe=recipe, notes=_account(recipe) + notes)
+def open_reader(log: Log, purpose: Purpose, mapper: Mapper = map) -> Reader:
+    kinds = set(map(is_decision_log, log.sources))
+    if len(kinds) > 1:
+        raise InputError("decision logs and tables cannot be read together; give one kind")
+    if named := named_decisions(log):
+        purpose = replace(purpose, by_name=purpose.by_name or purpose.judging)
+        log = named.as_log(log, purpose.judging, purpose.by_name)
+    if log.task_attributes is not None and not purpose.by_name:
+        raise InputError("only a Decider can use `task_attributes=`; add `decider=True`")
+    if kinds.pop() and not named:
+        return _decision_reader(log, purpose)
+    return replace(_table_reader(log, purpose, mapper), origin=named.tally if named else None)
 
 
 def report(log: Log, reader: Reader, tallies: Sequence[Tally]) -> list[str]:
@@ -151,35 +56,145 @@ def report(log: Log, reader: Reader, tallies: Sequence[Tally]) -> list[str]:
             wanted = " and ".join(f"{k}={' or '.join(v)}" for k, v in log.where.items())
             raise InputError(f"no row of the log has {wanted}; check `where=`")
         raise InputError(" ".join(["the log has no row to use.", *tallies[0].lines()[1:]]))
-    return [line for tally in tallies for line in tally.lines()] + reader.notes
+    lines = [line for tally in tallies for line in tally.lines()]
+    return list(dict.fromkeys(lines + reader.warnings + reader.notes))
 
 
-def _account(recipe: Recipe) -> list[str]:
-    lines = [f"Task: {recipe.task}. Reward: {recipe.reward}.", str(recipe)]
-    for column in recipe.columns + recipe.context:
-        seen: dict[str, str] = {}
-        for level in column.levels or ():
-            key = name_key(unicodedata.normalize("NFKC", level)).rstrip(".")
-            if seen.setdefault(key, level) != level:
-                lines.append(
-                    f"Warning: {column.name} has both {seen[key]!r} and {level!r}, which count as "
-                    "different. If they are one, spell them the same."
-                )
-                break
-    return lines
+def _decision_reader(log: Log, purpose: Purpose) -> DecisionReader:
+    if purpose.by_name:
+        raise InputError("this needs actions with names, and those of a Bandit's log are vectors")
+    columns = {"features": log.features, "context": log.context, "where": log.where}
+    columns |= {"target": purpose.target, "weight": log.weight, "slot": log.slot}
+    columns |= {"offered": log.offered, "actions": log.actions is not None}
+    columns |= {
+        "time": log.time not in (None, "time"),
+        "cluster": log.cluster not in ([], ["task"]),
+    }
+    if given := [name for name, value in columns.items() if value]:
+        raise InputError(
+            "a Bandit's decision log holds its own features, and has no columns but task and time; "
+            f"leave out `{given[0]}=`"
+        )
+    with_times, by_task = log.time is not None, bool(log.cluster)
+    return DecisionReader([log.sources], log.skip_bad_rows, purpose.judging, with_times, by_task)
 
 
-def _holds_decisions(log: Log) -> bool:
-    kinds = set(map(is_decision_log, log.sources))
-    if len(kinds) > 1:
-        raise InputError("decision logs and tables cannot be read together; give one kind")
-    return kinds.pop()
+def _table_reader(log: Log, purpose: Purpose, mapper: Mapper) -> TableReader:
+    attributes = read_attributes(log) if purpose.by_name else ()
+    has_features = log.actions is not None and not purpose.by_name
+    listing = open_table(log.actions, **log._notation()) if has_features else nullcontext()
+    with open_table(log.sources[0], **log._notation()) as table, listing as actions:
+        roles = _roles(log, purpose, table)
+        choices = _choices(log, purpose, roles, table, [n for a in attributes for n in a.header])
+        # A learner of names can take new context at any time. One of features cannot.
+        if purpose.known and not (purpose.by_name and log.context):
+            draft, recipe = None, continue_recipe(purpose.known, actions, choices)
+        else:
+            draft = draft_recipe(table, actions, choices)
+            recipe = draft.recipe
+        warnings = [warning for each in (actions, *attributes) if each for warning in each.warnings]
+        hidden = (
+            _hidden_clusters(table, draft) if draft and purpose.judging and not log.cluster else []
+        )
+    options = log._notation() | {"skip_bad_rows": log.skip_bad_rows}
+    reader = TableReader((), recipe, roles, log.where, options, purpose.by_name)
+    left_out = draft.left_out(recipe) if draft else []
+    if draft and (purpose.judging or not purpose.by_name):
+        survey = Survey()
+        for found in mapper(reader.survey, log.sources):
+            survey.merge(found)
+        recipe, left_out = draft.finished(survey, centred=purpose.judging)
+    return replace(
+        reader,
+        shards=log.sources,
+        recipe=recipe,
+        attributes=attributes,
+        # The luck of clusters that nobody named would pass for drift.
+        watch_drift=not hidden and not (log.time and (purpose.judging or purpose.by_name)),
+        date=log.time or next(iter(draft.dates if draft and recipe.action else ()), None),
+        guessed=recipe.context if draft and draft.guessed_context else [],
+        notes=_account(recipe, roles, purpose.by_name) + left_out,
+        warnings=[WARNING + warning for warning in warnings + hidden],
+    )
 
 
-def _with_probabilities(chunk: Chunk, name: str | None, least: float, bad_rows: BadRows) -> Chunk:
-    if name is None:
-        return chunk
-    values = chunk.numbers[name]
-    bad = (values > 1) | (values < least)
-    bounds = "above 0 and at most 1" if least else "from 0 to 1"
-    return bad_rows.drop(chunk, bad, lambda row: f"{name} is {values[row]:g}; it must be {bounds}")
+def _choices(log: Log, purpose: Purpose, roles: Roles, table: Table, others: list[str]) -> Choices:
+    """Patterns that select only `others`, the columns of tables of attributes, are left out."""
+
+    def for_the_log(patterns: list[str]) -> list[str]:
+        return [p for p in patterns if matching(table.columns, [p]) or not matching(others, [p])]
+
+    if purpose.by_name and log.features and log.actions is None and not purpose.judging:
+        raise InputError("for a Decider, `features=` names columns of the table of `actions=`")
+    known = purpose.known
+    reserved = log.propensity or "propensity", roles.target, roles.weight, roles.slot, log.offered
+    return Choices(
+        log.task or (known.task if known else None),
+        log.action or (known.action if known else None),
+        log.reward or (known.reward if known else None),
+        features=[] if purpose.by_name else log.features,
+        context=log.context,
+        categorical=for_the_log(log.categorical),
+        ignore=for_the_log(log.ignore),
+        reserved=[name for name in reserved if name],
+        unguessed=[table.column(name) for name in (*log.where, *log.cluster, log.time) if name],
+        by_name=purpose.by_name,
+    )
+
+
+def _roles(log: Log, purpose: Purpose, table: Table) -> Roles:
+    def column(name: str | None, option: str) -> str | None:
+        return None if name is None else table.column(name, option)
+
+    roles = Roles(
+        column(log.weight, "weight"), time=column(log.time, "time"), slot=column(log.slot, "slot")
+    )
+    if not purpose.judging:
+        if log.slot and not purpose.by_name:
+            raise InputError("only a Decider can use `slot=`; add `decider=True`")
+        return roles
+    is_needed = log.propensity or (purpose.target and not purpose.estimating)
+    has_propensities = is_needed or table.has("propensity")
+    return replace(
+        roles,
+        propensity=column(log.propensity or "propensity", "propensity")
+        if has_propensities
+        else None,
+        target=column(purpose.target, "target"),
+        offered=column(log.offered, "offered"),
+        cluster=[table.column(name, "cluster") for name in log.cluster],
+    )
+
+
+def _account(recipe: Recipe, roles: Roles, by_name: bool) -> list[str]:
+    named = {"task": recipe.task, "reward": recipe.reward, "action": by_name and recipe.action}
+    named |= vars(roles) | {"cluster": ", ".join(roles.cluster)}
+    columns = " ".join(f"{role.capitalize()}: {name}." for role, name in named.items() if name)
+    if not by_name:
+        return [columns, str(recipe)]
+    return [columns, f"Context: {in_words(recipe.context) or 'none'}."]
+
+
+def _hidden_clusters(table: Table, draft: Draft) -> list[str]:
+    """A warning if, in the first rows, the action is the same throughout groups of some column."""
+    recipe = draft.recipe
+    if recipe.action is None:
+        return []
+    tasks, actions = table.sample(recipe.task), table.sample(recipe.action)
+    uses, features = Counter(actions), {column.name for column in recipe.columns}
+    if not actions or max(uses.values()) > 0.9 * len(actions):
+        return []
+    others = [name for name in draft.free if table.has(name) and name not in features]
+    for name in (recipe.task, *others):
+        groups = list(zip(tasks, table.sample(name), strict=False))
+        count = len(set(groups))
+        # There must be many rows that could have differed, and many groups for each action.
+        is_telling = len(groups) >= max(2 * count, count + 50) and count >= 3 * len(uses)
+        describes_action = len(set(table.sample(name))) <= len(uses)
+        is_fixed = len(set(zip(groups, actions, strict=False))) == count
+        if is_telling and is_fixed and not describes_action:
+            return [
+                f"Within a task, rows with the same {name} have the same action. If it was chosen "
+                f"for each such group, give `cluster={name}`, or the intervals are far too narrow."
+            ]
+    return []

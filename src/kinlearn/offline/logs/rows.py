@@ -1,8 +1,9 @@
 """Rows of a log once they are read and checked, and the account of reading them."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,20 +14,44 @@ from kinlearn.tables import BadRows, Texts
 
 # Anything smaller is a zero that rounding has hidden, and its weight would overflow.
 MIN_PROPENSITY = 1e-30
+# A log is cut into so many periods, each with a usual reward of its own, if each then has enough.
+MAX_PERIODS, MIN_PERIOD_DECISIONS = 30, 10
+# What a note starts with if it could overturn the result.
+WARNING = "Warning: "
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Logged decisions. `values` has what their features are made from; the rest may be absent."""
+    """Logged decisions. `values` has what their features are made from, by column."""
 
     tasks: Texts
     rewards: Floats
+    counts: Floats  # how many such rows each one stands for
     values: Values
+    actions: Texts | None = None
     propensities: Floats | None = None
     targets: Floats | None = None
+    clusters: Texts | None = None
+    times: Floats | None = None
+    slots: Floats | None = None
+    offers: Texts | None = None  # JSON lists of names
+    dates: Texts | None = None  # a column that nobody named, and that seems to hold times
 
     def __len__(self) -> int:
         return len(self.rewards)
+
+    @property
+    def weights(self) -> Floats | None:
+        """The counts, unless each row stands for one."""
+        return None if (self.counts == 1).all() else self.counts
+
+    @property
+    def is_binary(self) -> bool:
+        return bool(((self.rewards == 0) | (self.rewards == 1)).all())
+
+    @property
+    def in_first_slot(self) -> Bools:
+        return np.ones(len(self), dtype=bool) if self.slots is None else self.slots == 0
 
     def take(self, rows: Bools | Ints | slice) -> Self:
         def part(whole: Any) -> Any:
@@ -41,17 +66,28 @@ class Rows:
         def whole(parts: list[Any]) -> Any:
             if isinstance(parts[0], dict):
                 return {name: whole([part[name] for part in parts]) for name in parts[0]}
-            return None if parts[0] is None else np.concatenate(parts)
+            return None if any(part is None for part in parts) else np.concatenate(parts)
 
         return cls(**whole(list(map(vars, parts))))
 
 
-class Menu(NamedTuple):
-    """What was on offer in each of n logged rows."""
+def offered_names(offer: str | None) -> list[str]:
+    """The different names in a JSON list of them. Anything else has none."""
+    try:
+        names = json.loads(offer or "")
+    except (ValueError, RecursionError):
+        return []
+    is_valid = isinstance(names, list) and set(map(type, names)) <= {str, int}
+    return list(dict.fromkeys(map(str, names))) if is_valid else []
 
-    features: Floats  # (n, K, d)
-    available: Bools  # (n, K)
-    taken: Ints  # (n,): the logged action's place among the K
+
+def periods_of(times: Any, counts: Floats, decisions: float) -> Ints:
+    """Each row's period, from 0. Periods hold about as many rows, and equal times stay together."""
+    wanted = int(np.clip(decisions // MIN_PERIOD_DECISIONS, 1, MAX_PERIODS))
+    places = np.unique(times, return_inverse=True)[1]
+    sizes = np.bincount(places, counts)
+    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    return np.unique((wanted * middles).astype(np.int64), return_inverse=True)[1][places]
 
 
 @dataclass
@@ -63,6 +99,7 @@ class Tally:
     rows: int = 0
     bad_rows: BadRows = field(default_factory=BadRows)
     notes: list[str] = field(default_factory=list)
+    binary: bool = True
 
     def lines(self) -> list[str]:
         lines = [f"Read {counted(self.rows, 'row')} from {self.name} ({self.format})."]

@@ -1,0 +1,176 @@
+"""Signs in a log that a model of it would mislead."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from kinlearn.features.columns import Column
+from kinlearn.inputs import Floats, Ints, TaskIndex, random_stream
+from kinlearn.offline.logs.reading import Reader
+from kinlearn.offline.logs.rows import WARNING, Rows, periods_of
+from kinlearn.offline.regression import Matrix, indicators, numbered, side_by_side, within_tasks
+from kinlearn.tables import listed, name_key
+
+# Actions that get a term of their own in a regression.
+MAX_ACTIONS = 200
+# What is known before a decision seldom explains this much of the reward that actions leave.
+SUSPICIOUS_SHARE = 0.7
+# Standard errors. A few actions and two orders of the rows are tried, and alarms should be rare.
+DRIFT_EVIDENCE = 3.5
+MIN_ROWS = 50
+SAMPLE_ROWS = 30_000
+# A reward is wild if it is this many times further from the median than all but a hundredth.
+WILD = 100
+
+_AFTERWARDS = re.compile(r"(next|after|post|final|outcome|resulting)_.*|.*_(next|after|afterwards)")
+
+
+@dataclass
+class Doubts:
+    warnings: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)  # context that may be known only afterwards
+
+
+class RowSample:
+    """A bounded random sample of a stream of rows with named actions, in their order."""
+
+    def __init__(self) -> None:
+        self.rows: Rows | None = None
+        self._keys = np.zeros(0)
+        self._random = random_stream(0, "sample of rows")
+
+    def add(self, rows: Rows, columns: list[Column]) -> None:
+        if rows.actions is not None:
+            values = {column.name: rows.values[column.name] for column in columns}
+            self._keep(replace(rows, values=values), self._random.random(len(rows)))
+
+    def merge(self, later: "RowSample") -> None:
+        if later.rows is not None:
+            self._keep(later.rows, later._keys)
+
+    def warnings(self, reader: Reader) -> list[str]:
+        return [] if self.rows is None else doubts_about(self.rows, reader, judging=False).warnings
+
+    def _keep(self, rows: Rows, keys: Floats) -> None:
+        keys = np.r_[self._keys, keys]
+        kept = np.sort(np.argsort(keys)[:SAMPLE_ROWS])
+        self.rows = Rows.joined([rows] if self.rows is None else [self.rows, rows]).take(kept)
+        self._keys = keys[kept]
+
+
+def doubts_about(rows: Rows, reader: Reader, judging: bool = True) -> Doubts:
+    """`rows` are the log in order, or a sample of it. A learner warns of wild rewards itself."""
+    doubts = Doubts(
+        columns=[c.name for c in reader.guessed if _AFTERWARDS.fullmatch(name_key(c.name))]
+    )
+    causes = _wild(rows) if judging else []
+    if rows.actions is not None and len(rows) > 1 and rows.counts.sum() >= MIN_ROWS:
+        tasks, codes = (TaskIndex().add(names.tolist()) for names in (rows.tasks, rows.actions))
+        actions = common_actions(codes, rows.counts)[0] + 1
+        telling = _telling(rows, tasks, indicators(actions), reader.guessed)
+        doubts.columns = list(dict.fromkeys(doubts.columns + telling))
+        if reader.watch_drift and _is_confounded(rows, tasks, actions):
+            causes.append(_drift(reader.date, rows.propensities is not None))
+    if doubts.columns:
+        causes.insert(
+            0,
+            f"{listed(doubts.columns)} may be known only after the decision, and would then make "
+            "every model look far better than it is. If so, leave it out with `ignore=`; if not, "
+            "name the context with `context=`.",
+        )
+    doubts.warnings = [WARNING + cause for cause in causes]
+    return doubts
+
+
+def common_actions(actions: Ints, counts: Floats, most: int = MAX_ACTIONS) -> tuple[Ints, Ints]:
+    """Each row's place among the `most` used actions, or -1, and the codes of those in order."""
+    uses = np.bincount(actions, counts)
+    kept = np.sort(np.argsort(-uses, kind="stable")[: min(most, np.count_nonzero(uses))])
+    places = np.full(len(uses), -1)
+    places[kept] = np.arange(len(kept))
+    return places[actions], kept
+
+
+def as_covariates(column: Column, values: Any) -> Matrix:
+    """A column for a regression that has a level already: standardised, or less one category."""
+    if column.levels is not None:
+        codes = TaskIndex().add(values.tolist())
+        places, _ = common_actions(codes, np.ones(len(codes)))
+        return indicators(numbered(places))[:, 1:]
+    missing = np.isnan(values)
+    centred = np.where(missing, 0, values - (0 if missing.all() else np.nanmean(values)))
+    parts = np.column_stack([centred, missing - missing.mean()])
+    varies = np.ptp(parts, axis=0) > 0
+    return side_by_side([parts[:, varies] / parts[:, varies].std(axis=0)])
+
+
+def _wild(rows: Rows) -> list[str]:
+    distances = np.abs(rows.rewards - np.median(rows.rewards))
+    others = distances[distances > 0]
+    if len(others) < MIN_ROWS or others.max() < WILD * np.quantile(others, 0.99, method="lower"):
+        return []
+    row = distances.argmax()
+    return [
+        f"A reward of {rows.rewards[row]:g}, in task {listed([rows.tasks[row]])}, is far from all "
+        "the others and sways every figure here. Correct it if it is a slip."
+    ]
+
+
+def _telling(rows: Rows, tasks: Ints, actions: Matrix, columns: list[Column]) -> list[str]:
+    """The guessed columns that tell too much of the reward."""
+    blocks = {column.name: as_covariates(column, rows.values[column.name]) for column in columns}
+
+    def unexplained(names: Any) -> float:
+        design = side_by_side([actions, *(blocks[name] for name in names)])
+        left = rows.counts.sum() - design.shape[1] - min(tasks.max(), rows.counts.sum() / 5)
+        squares = within_tasks(design, rows.rewards, rows.counts, tasks).squares
+        return float(squares / left) if left >= MIN_ROWS / 2 else np.inf
+
+    if not blocks or np.ptp(rows.rewards) == 0:
+        return []
+    full, bare = unexplained(blocks), unexplained([])
+    # Where actions alone explain the reward, all that is left is rounding.
+    if not full < (1 - SUSPICIOUS_SHARE) * bare or bare < 1e-9 * rows.rewards.var():
+        return []
+    needed = [name for name in blocks if unexplained(blocks.keys() - {name}) > 2 * full]
+    return needed or [min(blocks, key=lambda name: unexplained([name]))]
+
+
+def _is_confounded(rows: Rows, tasks: Ints, actions: Ints) -> bool:
+    """Whether some action was taken more in the periods in which every action paid more."""
+    total = rows.counts.sum()
+    decisions = total if rows.clusters is None else len(set(rows.clusters))
+    dates = None if rows.dates is None else numbered(rows.dates.astype(str))
+    for order in (np.arange(len(rows)), rows.times, dates):
+        if order is None or (order is not rows.times and rows.times is not None):
+            continue
+        periods = indicators(periods_of(order, rows.counts, decisions))[:, 1:]
+        taken = indicators(actions)
+        count = taken.shape[1]
+        fit = within_tasks(side_by_side([taken, periods]), rows.rewards, rows.counts, tasks, count)
+        noise, levels = fit.squares / total, fit.coefficients[count:]
+        uses = np.maximum(rows.counts @ taken, 1e-9)
+        # How each action's mix of periods differs from the whole log's, and what that is worth.
+        mixes = (taken.T @ (periods * rows.counts[:, None])).toarray() / uses[:, None]
+        mixes -= rows.counts @ periods / total
+        covariance = noise * np.linalg.inv(fit.information)[count:, count:]
+        by_noise = np.sum(mixes @ covariance * mixes, axis=1)
+        by_chance = np.cov(periods @ levels, aweights=rows.counts, ddof=0) / uses
+        doubt = (by_noise + by_chance) * total / decisions
+        bias = (mixes @ levels) ** 2
+        if np.any((bias > DRIFT_EVIDENCE**2 * doubt) & (bias > noise / uses) & (uses >= 1)):
+            return True
+    return False
+
+
+def _drift(date: str | None, has_propensities: bool) -> str:
+    return (
+        "The usual reward and the mix of actions both change along this log, so a model that "
+        "ignores time favours whatever was in use in the good times. "
+        + "The effects allow for that through the propensities. "
+        * has_propensities
+        + f"Name {date or 'the column of times'} with `time=`, to evaluate or to fit with "
+        "`decider=True`."
+    )
