@@ -28,6 +28,7 @@ def _study(name: str, title: str, about: str, alone: dict[str, Any], **changes: 
             UNIFORM: "Uniform",
         },
         baseline=ALONE,
+        seeds=5,
     )
 
 

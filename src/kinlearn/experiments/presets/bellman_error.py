@@ -44,6 +44,7 @@ STUDIES = [
             ALONE: {"use": "LSVIUCB", "tune": {"width": [0.25, 0.5, 1, 2]}},
         },
         measures=[bellman_error],
+        seeds=5,
     )
 ]
 

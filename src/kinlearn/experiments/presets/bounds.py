@@ -49,8 +49,8 @@ def _mdps(name: str, title: str, **problem: Any) -> Study:
         title=f"24 MDPs of 10 steps: {title}",
         problem={"use": "HypercubeMDPs", "n_tasks": 24} | problem,
         play={"episodes": "problem.n_episodes"},
-        sweep={"problem.n_episodes": [20, 40]},
-        seeds=5,
+        sweep={"problem.n_episodes": [20, 30]},
+        seeds=4,
     )
 
 

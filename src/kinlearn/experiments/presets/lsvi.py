@@ -24,6 +24,7 @@ STUDIES = [
             DEFAULT: "LSVI",
         },
         log_axes=True,
+        seeds=5,
     )
 ]
 
@@ -35,7 +36,7 @@ def answer(results: Results) -> list[str]:
         f"With {listing(swept(study))} tasks, MTLR-LSVI has {ratios(study, MTLR)} times the regret "
         f"of tuned LSVI-UCB. LSVI, told no rank, has {ratios(study, DEFAULT)}.",
         f"ELEANOR, the paper's comparison, has {ratios(study, ELEANOR)}. With the most tasks "
-        f"MTLR-LSVI has {to_eleanor:.2f} times its regret, where the two bounds differ by "
+        f"MTLR-LSVI has {to_eleanor:.2f} times its regret, where the two bounds' rates differ by "
         "sqrt(k / d) = 0.41 in the limit of many tasks.",
         f"Total regret grows as the number of tasks to the power {study.exponent(MTLR):.2f} for "
         f"MTLR-LSVI and {study.exponent(ALONE):.2f} alone. Theorem 4's two terms have 0.5 and 1.",

@@ -12,7 +12,7 @@ from kinlearn.experiments.presets.common import (
     swept,
 )
 
-RANK = 3
+RANK, SEEDS = 3, 6
 SIZES = {"tasks": 40, "dimension": 16, "rank": RANK, "rounds": 100}
 PROBLEM = {"use": "LinearBandits", **SIZES}
 LEARNERS = {MTLR: "MTLROFUL", DEFAULT: "Bandit", ALONE: lone_linucb([1, 4, 16], [0, 1])}
@@ -28,6 +28,7 @@ STUDIES = [
         sweep={"problem.misspecification": [0.0, 0.1, 0.2, 0.4]},
         learners=LEARNERS,
         baseline=ALONE,
+        seeds=SEEDS,
     ),
     Study(
         name="stray",
@@ -38,6 +39,7 @@ STUDIES = [
         sweep={"problem.stray": [0.0, 0.25, 0.5, 1.0, 2.0]},
         learners=LEARNERS,
         baseline=ALONE,
+        seeds=SEEDS,
     ),
     Study(
         name="rank",
@@ -47,6 +49,7 @@ STUDIES = [
         sweep={f"learners.{MTLR}.rank": [1, 2, RANK, 5, 8]},
         learners=LEARNERS,
         baseline=ALONE,
+        seeds=SEEDS,
     ),
 ]
 

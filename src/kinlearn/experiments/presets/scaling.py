@@ -21,7 +21,7 @@ SWEEPS = {
     "dimension": ("d", [4, 8, 16, 32]),
     "rank": ("k", [1, 2, 4, 8]),
     "tasks": ("M", [10, 20, 40, 80]),
-    "rounds": ("T", [50, 100, 200, 400]),
+    "rounds": ("T", [25, 50, 100, 200]),
 }
 LEARNERS = {
     MTLR: "MTLROFUL",
@@ -30,6 +30,7 @@ LEARNERS = {
     UNIFORM: "Uniform",
 }
 GAIN_TASKS, GAIN_ROUNDS = [8, 24, 72, 216], [64, 192]
+SEEDS = 6
 
 STUDIES = [
     Study(
@@ -45,6 +46,7 @@ STUDIES = [
         learners=LEARNERS,
         baseline=ALONE,
         log_axes=True,
+        seeds=SEEDS,
     )
     for key, (symbol, sizes) in SWEEPS.items()
 ] + [
@@ -57,6 +59,7 @@ STUDIES = [
         learners=LEARNERS,
         baseline=ALONE,
         log_axes=True,
+        seeds=SEEDS,
     )
 ]
 
