@@ -20,6 +20,7 @@ from kinlearn.features.drafting import MAX_GUESSED_FEATURES
 from kinlearn.features.recipe import METADATA_KEY, Recipe
 from kinlearn.inputs import InputError
 from kinlearn.offline.doubts import RowSample
+from kinlearn.offline.logs.attributes import account
 from kinlearn.offline.logs.log import Log, as_log
 from kinlearn.offline.logs.reading import Mapper, Purpose, Reader, open_reader, report
 from kinlearn.offline.logs.rows import WARNING, Tally
@@ -107,7 +108,7 @@ def _fit_decider(
     reader.recipe.store_in(model.metadata)
     model.refit()
     model.auto_refit = auto_refit
-    return model, lines + [table.account(logged[table.kind]) for table in reader.attributes]
+    return model, lines + [account(table, logged[table.kind]) for table in reader.attributes]
 
 
 def _fit_bandit(

@@ -13,10 +13,10 @@ from kinlearn.bandits import Bandit
 from kinlearn.decider import Decider
 from kinlearn.features.catalogue import Catalogue
 from kinlearn.features.columns import Column, Values
+from kinlearn.features.descriptions import Attributes
 from kinlearn.features.recipe import Recipe, batches
 from kinlearn.inputs import Floats, InputError, TaskIndex, task_ids, whole
 from kinlearn.offline.encoder import as_table, read_requests
-from kinlearn.offline.logs.attributes import Attributes
 from kinlearn.offline.teaching import context_of, describe
 from kinlearn.tables import Table, TableLike, as_text, listed, name_key, open_table
 from kinlearn.tabular import Tabular

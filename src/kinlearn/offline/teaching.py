@@ -5,8 +5,8 @@ from typing import Any
 
 from kinlearn.decider import Decider
 from kinlearn.features.columns import Values
+from kinlearn.features.descriptions import Attributes
 from kinlearn.features.recipe import Recipe
-from kinlearn.offline.logs.attributes import Attributes
 from kinlearn.offline.logs.rows import Rows
 
 

@@ -11,6 +11,7 @@ from kinlearn.features.columns import positions
 from kinlearn.features.recipe import Recipe, counted
 from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskIndex
 from kinlearn.offline.evaluation.estimators import Sampling
+from kinlearn.offline.logs.attributes import account
 from kinlearn.offline.logs.log import Log
 from kinlearn.offline.logs.reading import Reader, report
 from kinlearn.offline.logs.rows import Rows, Tally, offered_names, periods_of
@@ -71,7 +72,7 @@ class LoadedLog:
         self.action_names, action_codes = self._numbered_actions(rows)
         for table in reader.attributes:
             logged = rows.tasks if table.kind == "task" else rows.actions
-            self.notes.append(table.account(set(() if logged is None else logged)))
+            self.notes.append(account(table, set(() if logged is None else logged)))
         self.width, menu_codes = 0, None
         if self.recipe is None:
             self.width = max(map(len, rows.values["candidates"]))

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinlearn.features.columns import Column
+from kinlearn.features.descriptions import Attributes
 from kinlearn.features.recipe import BATCH_CELLS
 from kinlearn.inputs import MAX_MAGNITUDE, Floats, InputError, finite, number, task_ids, whole
-from kinlearn.offline.logs.attributes import Attributes
 from kinlearn.offline.logs.events import Event, rewarded
 from kinlearn.offline.logs.rows import MIN_PROPENSITY, Rows, Tally
 from kinlearn.storage.atomic import FilePath

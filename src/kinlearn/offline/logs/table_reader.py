@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from kinlearn.features.columns import Column, values_in
+from kinlearn.features.descriptions import Attributes
 from kinlearn.features.recipe import Recipe, batches, counted
 from kinlearn.features.survey import Survey
 from kinlearn.inputs import MAX_FEATURES, Floats, InputError
-from kinlearn.offline.logs.attributes import Attributes
 from kinlearn.offline.logs.rows import MIN_PROPENSITY, WARNING, Rows, Tally, offered_names
 from kinlearn.tables import BadRows, Chunk, Table, TableLike, open_table
 
