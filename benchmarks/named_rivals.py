@@ -24,28 +24,6 @@ class _ByHand:
         self.learn({"task": self.open[0], "action": self.open[1], "reward": rewards})
 
 
-class PooledMeans(_ByHand):
-    """A shrunk mean for each action and a shrunk level for each task, fitted in turn."""
-
-    def __init__(self, optimism: float, shrinkage: float, actions: int, seed: int) -> None:
-        self.optimism, self.shrinkage, self.rng = optimism, shrinkage, np.random.default_rng(seed)
-        self.rows, self.bounds = np.zeros((3, 0)), np.zeros(actions)
-
-    def scores(self, tasks: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return self.bounds[actions]
-
-    def learn(self, log: dict[str, np.ndarray]) -> None:
-        self.rows = np.hstack([self.rows, [log["task"], log["action"], log["reward"]]])
-        tasks, actions = self.rows[:2].astype(int)
-        rewards, means = self.rows[2] - self.rows[2].mean(), np.zeros_like(self.bounds)
-        counts = np.bincount(actions, minlength=len(means)) + self.shrinkage
-        for _ in range(5):
-            levels = np.bincount(tasks, rewards - means[actions]) / (np.bincount(tasks) + 2)
-            means = np.bincount(actions, rewards - levels[tasks], len(means)) / counts
-        noise = np.std(rewards - levels[tasks] - means[actions])
-        self.bounds = means + self.optimism * noise / np.sqrt(counts)
-
-
 class Grouped(_ByHand):
     """One learner for all tasks, for each segment or for each task.
 

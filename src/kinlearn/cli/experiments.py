@@ -32,10 +32,13 @@ def demo(out: Out = Path("results/demo"), seeds: Seeds = 5, workers: Workers = N
     about = (
         "Each task is a real data set, each action a classifier with its settings, and the reward "
         'its accuracy, from Yang, Akimoto, Kim and Udell, "OBOE: Collaborative Filtering for '
-        'AutoML Model Selection".'
+        'AutoML Model Selection". The defaults of Decider and Bandit were calibrated on this '
+        "table among others, under other seeds, so they may do less well on a table of yours."
     )
     title = "Choosing a classifier for each of 418 data sets"
-    experiment = comparison(oboe_table(), title=title, about=about, seeds=seeds, brief=True)
+    experiment = comparison(
+        oboe_table(), title=title, about=about, seeds=seeds, brief=True, bandit="Bandit"
+    )
     _play(experiment, out, workers, None)
 
 
@@ -43,7 +46,7 @@ def compare(
     rewards: Annotated[str, Argument(help="A table with a row for each task and action.")],
     actions: Annotated[
         str | None,
-        Option(metavar="TABLE", help="Each action's features. [default: one for each action]"),
+        Option(metavar="TABLE", help="What is known of each action. [default: only its name]"),
     ] = None,
     out: Out = Path("results/compare"),
     task: Annotated[str, Option(metavar="COLUMN", help="The column of task ids.")] = "task",
@@ -69,6 +72,9 @@ def compare(
     scheduler: Scheduler = None,
     encoding: Encoding = None,
     thousands: Thousands = None,
+    task_attributes: Annotated[
+        str | None, Option(metavar="TABLE", help="What is known of each task, for Decider.")
+    ] = None,
 ) -> None:
     """Play learners against your own full table of rewards."""
     from kinlearn.experiments.compare.comparison import comparison
@@ -83,6 +89,7 @@ def compare(
         reward=reward,
         features=patterns,
         tasks=tasks,
+        task_attributes=task_attributes,
         encoding=encoding,
         thousands=thousands,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from kinlearn.experiments.engine.results import Results, StudyResults, settings_text
 from kinlearn.intervals import rounded
 from kinlearn.report.page import Block, Figure, Notice, Section, TextTable, write_page
-from kinlearn.report.portrait import inferred_table, shared_weights
+from kinlearn.report.portrait import attribute_table, inferred_table, shared_weights
 from kinlearn.report.regret import regret_figure, regret_table, short_name
 from kinlearn.report.style import save_figure
 from kinlearn.storage.atomic import FilePath, atomic_write
@@ -63,15 +63,23 @@ def _study_sections(study: StudyResults, folder: Path) -> list[Section]:
         blocks.append(_measure_table(study))
     sections = [Section(study.title or study.name.capitalize(), blocks)]
 
-    records = (record["measures"] for score in study.scores for record in score.finished)
-    if portrait := next((found for found in records if "shared_weights" in found), None):
-        pictures = (
-            _saved(inferred_table(portrait), folder, f"{study.name}-table"),
-            portrait["shared_text"],
-            _saved(shared_weights(portrait), folder, f"{study.name}-shared"),
-        )
-        sections.append(Section("What was shared", pictures))
-    return sections
+    portrait = _portrait(study, folder)
+    return sections + [Section("What was shared", portrait)] * bool(portrait)
+
+
+def _portrait(study: StudyResults, folder: Path) -> list[Block]:
+    """Each part comes from the first run that recorded it."""
+    records = [record["measures"] for score in study.scores for record in score.finished]
+    found = {name: value for measures in reversed(records) for name, value in measures.items()}
+    blocks: list[Block] = []
+    if "table_inferred" in found:
+        blocks.append(_saved(inferred_table(found), folder, f"{study.name}-table"))
+    if found.get("table_attributes"):
+        blocks.append(attribute_table(found))
+    if "shared_weights" in found:
+        blocks.append(found["shared_text"])
+        blocks.append(_saved(shared_weights(found), folder, f"{study.name}-shared"))
+    return blocks
 
 
 def _measure_table(study: StudyResults) -> TextTable:

@@ -1,4 +1,4 @@
-"""Pictures of what the default learner found in a table of rewards."""
+"""Pictures of what the learners found in a table of rewards."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
 from kinlearn.inputs import Floats
-from kinlearn.report.page import Figure
+from kinlearn.report.page import Figure, TextTable
 from kinlearn.report.style import new_figure
 
 MAX_FEATURES_SHOWN = 40
@@ -41,8 +41,20 @@ def inferred_table(measures: dict[str, Any]) -> Figure:
         bar.set_ticks([-limit, 0, limit], labels=["worse", "task's\nmean", "better"])
     return Figure(
         figure,
-        f"Rewards for {len(truth)} of the tasks in one run, each less its own mean. The learner "
-        "fills in what a task never tried from what the other tasks have shown.",
+        f"Rewards for {len(truth)} of the tasks in one run, each less its own mean. "
+        f"{measures.get('table_learner', 'The learner')} fills in what a task never tried from "
+        "what the other tasks have shown.",
+    )
+
+
+def attribute_table(measures: dict[str, Any]) -> TextTable:
+    """The attributes that mattered most to `Decider`."""
+    return TextTable(
+        ("Of the", "Attribute", "Effect", "Variation"),
+        measures["table_attributes"],
+        "The attributes that mattered most in that run. The effect is how a level, or a number's "
+        "usual spread, moves the reward; it is in logits if rewards are 0 and 1. Variation is how "
+        "much that effect differs among actions or tasks, which is what makes choices differ.",
     )
 
 

@@ -6,7 +6,15 @@ import pytest
 
 from kinlearn.cli.main import main
 from kinlearn.experiments import run
-from kinlearn.experiments.compare.comparison import ALONE, DEFAULT, POOLED, UNIFORM, comparison
+from kinlearn.experiments.compare.comparison import (
+    ALONE,
+    DECIDER,
+    DEFAULT,
+    MEANS,
+    POOLED,
+    UNIFORM,
+    comparison,
+)
 from kinlearn.experiments.compare.reward_tables import RewardTable, read_reward_table
 from kinlearn.inputs import InputError
 
@@ -50,6 +58,32 @@ def test_a_table_is_joined_to_its_actions():
     assert mixed.features.tolist() == [[10, 0, 0, 1], [20, 1, 0, 0], [30, 0, 0, 1]]
 
 
+def test_attributes_follow_the_rows_and_columns_of_the_table():
+    Path("tasks.csv").write_text("task,size,region\nNA,,south\nunused,5,east\n007,2,\n")
+    table = read(task_attributes="tasks.csv")
+    np.testing.assert_equal(table.task_attributes["size"], [2, np.nan, np.nan])
+    assert table.task_attributes["region"].tolist() == [None, None, "south"]
+    assert table.warnings[-1].endswith("no attributes for 1 of the tasks: 7.")
+    assert table.action_attributes["colour"].tolist() == ["red", "blue", "red"]
+    assert list(read(features=["weight"]).action_attributes) == ["weight"]
+    assert read(actions=None).action_attributes == {}
+
+
+@pytest.mark.parametrize(
+    ("tasks", "cause"),
+    [
+        ("task,size\noslo,1\n", "lists none of the tasks that have rewards, such as '007'"),
+        ("task,size\n7,1\n7,2\n", "line 3: this task is listed again"),
+        ("task\n7\n", "holds only names"),
+        ("store,size\n7,1\n", "`task=`"),
+    ],
+)
+def test_a_faulty_table_of_tasks_is_refused_by_its_cause(tasks, cause):
+    Path("tasks.csv").write_text(tasks)
+    with pytest.raises(InputError, match=cause):
+        read(task_attributes="tasks.csv")
+
+
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
@@ -78,8 +112,10 @@ def test_compare_from_files_to_page(capsys):
     assert "40 tasks by 24 actions, with 70 rewards missing" in capsys.readouterr().out
     regret = pd.read_csv("out/summary.csv").set_index("learner").regret
     assert regret[DEFAULT] < regret[ALONE] < regret[POOLED]
+    assert regret[DECIDER] < 0.7 * regret[MEANS]
     page = Path("out/report.html").read_text()
-    assert "What was shared" in page
+    assert "Decider fills in" in page
+    assert "Bandit describes the tasks" in page
     assert "<i>" not in page
 
 
@@ -88,7 +124,7 @@ def test_the_tuned_baselines_do_not_depend_on_units():
 
     def shares(table, out):
         (study,) = comparison(table, title="", seeds=1, brief=True).studies
-        kept = {label: study.learners[label] for label in (ALONE, POOLED, UNIFORM)}
+        kept = {label: study.learners[label] for label in (MEANS, ALONE, POOLED, UNIFORM)}
         results = run(study.model_copy(update={"learners": kept}), out)
         return [row["ratio"] for row in results.summary()]
 
@@ -102,3 +138,27 @@ def test_compare_copes_with_one_task_and_two_actions():
     Path("tiny.csv").write_text("task,action,reward\nonly,a,0\nonly,b,1\n")
     assert kinlearn("compare", "tiny.csv", "--seeds", 1, "--workers", 1) == 0
     assert set(pd.read_csv("results/compare/summary.csv").regret) <= {0, 1}
+
+
+def test_task_attributes_serve_tasks_that_play_too_little_to_be_known(monkeypatch, capsys):
+    monkeypatch.setattr("kinlearn.experiments.compare.reward_tables.MAX_TABLE_FEATURES", 5)
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(4, size=300)
+    rewards = rng.normal(size=(4, 12))[kinds] + rng.normal(0, 0.5, (300, 12))
+    pd.DataFrame(rewards).stack().rename_axis(["store", "action"]).rename("reward").to_csv("r.csv")
+    tasks = pd.DataFrame({"store": range(300), "task": [f"<b>{kind}" for kind in kinds]})
+    tasks.sample(frac=1, random_state=0).to_csv("tasks.csv", index=False)
+
+    def regret(*flags):
+        common = "--task store --tasks 250 --rounds 3 --seeds 1 --workers 1 --out out"
+        assert kinlearn("compare", "r.csv", *common.split(), *flags) == 0
+        return pd.read_csv("out/summary.csv").set_index("learner").regret
+
+    without, told = regret(), regret("--task-attributes", "tasks.csv")
+    assert list(told.index) == [DECIDER, MEANS, UNIFORM]
+    assert told[MEANS] == without[MEANS]
+    assert told[DECIDER] < 0.8 * without[DECIDER]
+    printed = capsys.readouterr().out
+    assert "only the learners that take names will play" in printed
+    assert "250 tasks by 12 actions, with 0 rewards missing; task attributes: task" in printed
+    assert "&lt;b&gt;" in Path("out/report.html").read_text()

@@ -42,4 +42,4 @@ def test_the_configs_in_the_docs_name_real_parts():
     page = (DOCS / "how-to/experiments.md").read_text()
     blocks = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     counts = [len(list(cells(from_mapping(tomllib.loads(block)).studies[0]))) for block in blocks]
-    assert counts == [3 * (9 + 2), 2]
+    assert counts == [3 * (9 + 2), 2, 3 + 1]

@@ -29,7 +29,12 @@ class Outcome(NamedTuple):
 
 
 class BanditProblem(ABC):
-    """Tasks played together for `rounds` rounds, each an `offer` and then a `pull`."""
+    """Tasks played together for `rounds` rounds, each an `offer` and then a `pull`.
+
+    If its actions have names, a problem also has a method `names_on_offer()`, which gives those of
+    the last offer's candidates as (K,) or (n, K). `Decider` can then play it, and is first given
+    the problem's `task_attributes` and `action_attributes`, if it has such tables.
+    """
 
     n_tasks: int
     dimension: int

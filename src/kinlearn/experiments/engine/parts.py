@@ -13,7 +13,7 @@ from kinlearn.inputs import InputError
 # A config can name whatever these modules export.
 _HOMES = {
     "problem": ("envs", "experiments.compare.reward_tables"),
-    "learner": ("bandits", "rl", "experiments.engine.baselines"),
+    "learner": ("decider", "bandits", "rl", "experiments.engine.baselines"),
     "part": ("sharing", "exploration"),
     "play": ("experiments.engine.play",),
     "measure": ("experiments.engine.measures",),
