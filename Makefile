@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 BENCH_VENV ?= .venv-bench
 LOWEST_VENV ?= .venv-lowest
 
-.PHONY: demo test lint lowest bench
+.PHONY: demo test lint lowest bench rivals
 
 demo: $(VENV)/.installed
 	$(BIN)/kinlearn demo --out results/demo
@@ -29,6 +29,11 @@ lowest:
 # One section, or other seeds: make bench ARGS="mdps --seeds 10"
 bench: $(BENCH_VENV)/.installed
 	$(BENCH_VENV)/bin/python benchmarks/speed.py $(ARGS)
+	$(if $(ARGS),,$(MAKE) rivals)
+
+# With the real tables: make rivals ARGS="--data FOLDER"
+rivals: $(BENCH_VENV)/.installed
+	$(BENCH_VENV)/bin/python benchmarks/rivals.py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -135,6 +135,63 @@ class ContextualBandits(_ModelForEachTask):
         return model.predict_ucb(offered, alpha=0.5).argmax()
 
 
+def _true_variances(problem):
+    """Of a weight: in the tasks' mean, and in a task's departure from that mean."""
+    return np.mean(problem.theta.mean(axis=0) ** 2), problem.theta.var(axis=0).mean()
+
+
+class Hierarchical:
+    """Hierarchical Thompson sampling, told the true variances.
+
+    `scale` multiplies all standard deviations, which changes only how much it explores.
+    """
+
+    def __init__(self, problem, seed, scale=1.0):
+        from hierarchical_thompson import HierarchicalThompson
+
+        variances = scale**2 * np.outer(_true_variances(problem), np.ones(problem.dimension))
+        noise = (scale * problem.noise_std) ** 2
+        self.model = HierarchicalThompson(problem.n_tasks, *variances, noise, seed)
+
+    def choose(self, tasks, features):
+        actions = self.model.draw(tasks, features).argmax(axis=1)
+        self.played = tasks, features[np.arange(len(tasks)), actions]
+        return actions
+
+    def observe(self, rewards):
+        self.model.learn(*self.played, rewards)
+
+
+class Hybrid:
+    """bayesianbandits' hybrid bandit: one sparse regression on shared weights and each task's own.
+
+    It is told the true variances, and plays greedily, as `BayesianBandits` does.
+    """
+
+    def __init__(self, problem, seed):
+        import sklearn
+        from bayesianbandits import NormalRegressor
+
+        sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
+        self.model = NormalRegressor(1.0, problem.noise_std**-2, sparse=True, random_state=seed)
+        self.spreads = np.sqrt(_true_variances(problem))
+        self.weights = np.zeros((1 + problem.n_tasks, problem.dimension))
+
+    def choose(self, tasks, features):
+        thetas = self.spreads[0] * self.weights[0] + self.spreads[1] * self.weights[1 + tasks]
+        actions = (features @ thetas[:, :, None])[:, :, 0].argmax(axis=1)
+        self.played = tasks, features[np.arange(len(tasks)), actions]
+        return actions
+
+    def observe(self, rewards):
+        from named_peers import in_blocks
+
+        (tasks, played), count = self.played, len(self.weights)
+        shared = in_blocks(0 * tasks, count, self.spreads[0] * played)
+        design = shared + in_blocks(1 + tasks, count, self.spreads[1] * played)
+        self.weights = self.model.partial_fit(design.tocsc(), rewards).coef_.reshape(count, -1)
+
+
 BANDITS = {
     "kinlearn": Kinlearn,
     "kinlearn, one request at a time": KinlearnByRequest,
@@ -142,6 +199,8 @@ BANDITS = {
     "MABWiser": MABWiser,
     "bayesianbandits": BayesianBandits,
     "contextualbandits": ContextualBandits,
+    "bayesianbandits, hybrid": Hybrid,
+    "hierarchical Thompson sampling": Hierarchical,
 }
 
 

@@ -15,8 +15,8 @@ WARM_UP_ROUNDS = 12
 
 def bandit(name, seed):
     """A contender on the low-rank family, and NumPy's bare product on the same candidates."""
-    _rounds(BANDITS[name], LinearBandits(rounds=WARM_UP_ROUNDS, seed=0), 0)
-    found = _rounds(BANDITS[name], LinearBandits(seed=seed), seed)
+    play_rounds(BANDITS[name], LinearBandits(rounds=WARM_UP_ROUNDS, seed=0), 0)
+    found = play_rounds(BANDITS[name], LinearBandits(seed=seed), seed)
     problem, times = LinearBandits(seed=seed), []
     matrices = np.random.default_rng(seed).random((problem.n_tasks, *[problem.dimension] * 2))
     for _ in range(problem.rounds):
@@ -30,11 +30,11 @@ def bandit(name, seed):
 def sized(clock="process_time", **sizes):
     """The default learner on `LargeBandits` of these sizes."""
     small = sizes | {"tasks": 100, "dimension": 32, "rounds": WARM_UP_ROUNDS, "candidates": 20}
-    _rounds(Kinlearn, LargeBandits(**small), 0)
-    return _rounds(Kinlearn, LargeBandits(**sizes), 0, getattr(time, clock))
+    play_rounds(Kinlearn, LargeBandits(**small), 0)
+    return play_rounds(Kinlearn, LargeBandits(**sizes), 0, getattr(time, clock))
 
 
-def _rounds(contender, problem, seed, clock=time.process_time):
+def play_rounds(contender, problem, seed, clock=time.process_time):
     """Only the learner's calls are timed."""
     learner, regret, times = contender(problem, seed), 0.0, []
     for _ in range(problem.rounds):
@@ -53,6 +53,32 @@ def _rounds(contender, problem, seed, clock=time.process_time):
         "median_round": np.median(np.sum(times, axis=1)),
         "slowest_call": np.max(times),
     }
+
+
+def offers(name, seed):
+    """A learner of names on the `offers` problem. Only its own calls are timed."""
+    import named_problems
+    from named_peers import OFFERS_LEARNERS
+
+    named_problems.offers(0, days=4, requests=30).play(OFFERS_LEARNERS[name](0))
+    learner = _Timed(OFFERS_LEARNERS[name](seed))
+    regret = named_problems.offers(seed).play(learner)
+    return {"regret": regret, "speed": learner.decisions / learner.seconds}
+
+
+class _Timed:
+    def __init__(self, learner):
+        self.learner, self.seconds, self.decisions = learner, 0.0, 0
+
+    def __getattr__(self, name):
+        def timed(*arguments):
+            began = time.process_time()
+            result = getattr(self.learner, name)(*arguments)
+            self.seconds += time.process_time() - began
+            self.decisions += len(result.action) if name == "choose" else 0
+            return result
+
+        return timed
 
 
 class LargeBandits:

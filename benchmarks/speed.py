@@ -2,7 +2,7 @@
 
     make bench ARGS="peers mdps --seeds 10"
 
-Only `peers` and `mdps` need the peers installed. A missed target is printed, and is not an error.
+Only `peers`, `offers` and `mdps` need the peers. A missed target is printed, and is not an error.
 """
 
 import argparse
@@ -92,6 +92,22 @@ def peers(seeds):
     yield at_least("One request at a time over the fastest peer", single / speed[fastest], 2)
 
 
+def offers(seeds):
+    """`Decider` and Vowpal Wabbit on clicks."""
+    from named_peers import OFFERS_LEARNERS
+
+    header("Learner", "Decisions a second", "Peak memory")
+    speed = {}
+    for name in OFFERS_LEARNERS:
+        runs = [measure("offers", name, seed) for seed in seeds]
+        speed[name] = median(run["speed"] for run in runs)
+        row(name, f"{speed[name]:,.0f}", f"{max(run['megabytes'] for run in runs):,.0f} MB")
+    batched, single, *_ = speed.values()
+    for peer in list(speed)[2:]:
+        yield at_least(f"Decider in batches over {peer}", batched / speed[peer], 20)
+        yield at_least(f"Decider, one request at a time, over {peer}", single / speed[peer], 1)
+
+
 def tasks(seeds):
     """100,000 tasks in one batch, beside 1,000."""
     few, many = (measure("sized", tasks=count, rounds=20) for count in (1_000, 100_000))
@@ -165,7 +181,9 @@ def start(seeds):
         yield noted(name, f"{min(times):.2f} s")
 
 
-SECTIONS = {part.__name__: part for part in (peers, rounds, tasks, shapes, mdps, cores, start)}
+SECTIONS = {
+    part.__name__: part for part in (peers, offers, rounds, tasks, shapes, mdps, cores, start)
+}
 
 
 def main():
