@@ -117,3 +117,27 @@ def test_lemma_1_holds_where_its_radius_rules_something_out(seed, zeta):
     region = bandit.confidence_set()
     assert region.radius == theory.oful_radius(**sizes, rounds=20_000, misspecification=zeta)
     assert not region.contains(0 * bandits.theta)
+
+
+def test_lemma_9_holds_where_its_radius_rules_something_out():
+    sizes = {"n_tasks": 2, "n_states": 4, "n_actions": 2, "n_features": 2, "rank": 1, "horizon": 2}
+    family, rng = envs.leaky(**sizes), np.random.default_rng(0)
+    episodes, bound = 100_000, math.sqrt(2) / (1 + math.sqrt(2))
+    agent = kl.MTLRLSVI(family.features, 2, 1, radius="theory", norm_bound=bound, seed=0)
+    tasks = np.arange(2 * episodes) % 2
+    starts, chance = family.start_states(tasks, rng), kl.rl.FixedPolicy(np.zeros((2, 4, 2)))
+    for part in np.array_split(np.arange(len(tasks)), 20):
+        policy = chance.plan([0, 1], 0)
+        agent.learn(tasks[part], *family.play(policy, tasks[part], starts[part], rng)[:3])
+    agent.plan([0, 1], 0)
+    found = agent.solution
+    values = (family.features @ found.coefficients[1].T).max(axis=1).T
+    backups = family.rewards[:, 0] + np.vecdot(family.transitions[:, 0], values[:, None, None])
+    truth = backups.reshape(2, -1) @ np.linalg.pinv(family.features.reshape(-1, 2)).T
+
+    def distance(coefficients):
+        gaps = coefficients - found.estimates[0]
+        return np.einsum("mi,mij,mj->", gaps, found.grams[0], gaps)
+
+    assert np.linalg.norm(truth, axis=1).max() <= bound
+    assert distance(truth) <= found.radii[0] < distance(0 * truth)

@@ -38,6 +38,7 @@ def _bandits(name: str, title: str, sweep: dict[str, Any], **problem: Any) -> St
         title=f"12 bandits of rank 2: {title}",
         problem={"use": "HypercubeBandits", "tasks": 12, "dimension": 8, "rank": 2} | problem,
         sweep={"problem": sweep},
+        seeds=5,
     )
 
 
@@ -50,7 +51,7 @@ def _mdps(name: str, title: str, **problem: Any) -> Study:
         problem={"use": "HypercubeMDPs", "n_tasks": 24} | problem,
         play={"episodes": "problem.n_episodes"},
         sweep={"problem.n_episodes": [20, 30]},
-        seeds=4,
+        seeds=3,
     )
 
 

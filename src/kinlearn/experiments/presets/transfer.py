@@ -16,7 +16,7 @@ from kinlearn.intervals import ratio
 from kinlearn.rl import BUCMatrixRL, FixedPolicy
 
 ALONE, DEFAULT, ORACLE, AVERAGE, GLOBAL = "alone", "default", "oracle bias", "eq 13", "eq 14"
-EPISODES, TEST_TASKS, TRAINING_TASKS, SEEDS = 30, 6, 8, 30
+EPISODES, TEST_TASKS, TRAINING_TASKS, SEEDS = 30, 6, 8, 24
 
 
 def as_printed(problem: MDPFamily, seed: int, bias: str, ridge: float | None = None) -> BUCMatrixRL:
