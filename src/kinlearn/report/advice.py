@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from kinlearn.offline.evaluation.action_effects import Advice, Effects
+from kinlearn.offline.evaluation.wording import change
 from kinlearn.report.page import Block, Figure, TextTable
 from kinlearn.report.portrait import heat_map
 from kinlearn.report.style import new_figure
@@ -17,7 +18,12 @@ _LABEL_LENGTH = 24
 def effect_table(effects: Effects) -> TextTable:
     names = _best_first(effects)
     rows = [
-        (name, effects._words(effects.overall[name], "+") if name in effects.overall else "")
+        (
+            name,
+            change(effects.overall[name], effects.binary)
+            if name in effects.overall
+            else "the baseline",
+        )
         for name in names
     ]
     caption = f"Effects in a typical task against {effects.baseline}, with 95% intervals."
@@ -35,7 +41,7 @@ def choice_table(advice: dict[str, Advice]) -> TextTable:
     order = sorted(tasks, key=lambda action: -sum(map(len, tasks[action])))[:SHOWN_ACTIONS]
     rows = [(action, *(listed(group, most=6) for group in tasks[action])) for action in order]
     caption = "The best action for each task. It is clear if it leads every other beyond doubt."
-    return TextTable(["Action", "Clearly best in", "Likeliest in"], rows, caption)
+    return TextTable(["Action", "Clearly best in", "Likeliest in"], rows, caption, names=3)
 
 
 def task_table(effects: Effects, advice: dict[str, Advice]) -> TextTable:
@@ -45,14 +51,16 @@ def task_table(effects: Effects, advice: dict[str, Advice]) -> TextTable:
             each.action,
             "clear" if each.clear else "not clear",
             each.rival or "",
-            effects._words(each.lead) if each.rival else "",
+            change(each.lead, effects.binary) if each.rival else "",
         )
         for task, each in list(advice.items())[:LISTED_TASKS]
     ]
     caption = "Each task's best action, and its lead with a 95% interval."
     if len(rows) < len(advice):
         caption += f" These are the first {len(rows)} of {len(advice):,} tasks."
-    return TextTable(["Task", "Best action", "How sure", "Closest rival", "Lead"], rows, caption)
+    return TextTable(
+        ["Task", "Best action", "How sure", "Closest rival", "Lead"], rows, caption, names=4
+    )
 
 
 def by_task(effects: Effects, advice: dict[str, Advice]) -> list[Block]:
@@ -68,7 +76,7 @@ def _picture(effects: Effects, advice: dict[str, Advice]) -> Figure:
     shown = [code for code in largest if effects.tasks[code] in advice][:SHOWN_TASKS]
     table = effects._table()[shown]
     table = table - np.nanmean(table, axis=1, keepdims=True)
-    table = table[:, list(map(effects.actions.index, actions))] * (100 if effects._in_points else 1)
+    table = table[:, list(map(effects.actions.index, actions))] * (100 if effects.binary else 1)
     tasks = [effects.tasks[code] for code in shown]
     # Tasks with the same best action go together, the one that gains most from it first.
     bests = np.array([places.get(advice[task].action, len(actions)) for task in tasks])
@@ -78,28 +86,24 @@ def _picture(effects: Effects, advice: dict[str, Advice]) -> Figure:
     with new_figure(height=height) as (figure, (axes,)):
         limit = float(np.quantile(np.abs(np.nan_to_num(table)), 0.98)) or 1.0
         image = heat_map(axes, table[order].T, 1.25 * limit)
-        for column, row in enumerate(order):
-            if bests[row] < len(actions):
-                face = "black" if advice[tasks[row]].clear else "white"
-                style = {
-                    "markerfacecolor": face,
-                    "markeredgecolor": "black",
-                    "markeredgewidth": 0.7,
-                }
-                axes.plot(column, bests[row], "o", markersize=4.5, **style)  # type: ignore[arg-type]
+        clear = np.array([advice[tasks[row]].clear for row in order])
+        for marked, marker, size in ((clear, "*", 70), (~clear, "o", 14)):
+            columns = np.flatnonzero(marked & (bests[order] < len(actions)))
+            spots = columns, bests[order][columns]
+            axes.scatter(*spots, size, "white", marker=marker, edgecolors="black", linewidths=0.6)
         axes.set_xticks(
             range(len(labels)), labels, rotation=90, size=6.5 if len(labels) > 40 else 9
         )
         axes.set_yticks(range(len(actions)), [action[:_LABEL_LENGTH] for action in actions])
         axes.tick_params(length=0)
         axes.set_xlabel("Tasks")
-        label = "Points" if effects._in_points else "Reward"
+        label = "Points" if effects.binary else "Reward"
         figure.colorbar(image, ax=axes, pad=0.015, aspect=12, label=label)
     some = f" These are the {len(tasks)} tasks with most rows." * (len(tasks) < len(advice))
     return Figure(
         figure,
         "How much each action pays in each task, above (blue) or below (red) that task's average. "
-        f"A dot marks the best action: black if it is clear, and white if not.{some}",
+        f"A star marks an action that is clearly best, and a dot one that is the likeliest.{some}",
     )
 
 

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from kinlearn.offline.evaluation.estimators import Estimate
 from kinlearn.offline.evaluation.policies import BEST_SINGLE
 from kinlearn.offline.evaluation.result import Evaluation
+from kinlearn.offline.evaluation.wording import amount, change
 from kinlearn.report import advice
 from kinlearn.report.page import Block, Figure, Notice, Page, Section, TextTable
 from kinlearn.report.style import COLOURS, GREY, new_figure
@@ -40,7 +41,7 @@ _METHOD = (
 
 def model_table(evaluation: Evaluation) -> TextTable:
     if evaluation.log_loss:
-        losses = [(name, str(loss)) for name, loss in evaluation.log_loss.items()]
+        losses = [(name, amount(loss)) for name, loss in evaluation.log_loss.items()]
         caption = "Log loss on held-out rewards, with 95% intervals. Lower is better."
         return TextTable(["Model", "Log loss"], losses, caption, [len(losses) - 1])
     over = {name: f"{gap:+z.1%}" for name, gap in evaluation.shared_over.items()}
@@ -61,14 +62,15 @@ def calibration_table(evaluation: Evaluation) -> TextTable:
 
 
 def policy_table(evaluation: Evaluation) -> TextTable:
+    binary = bool(evaluation.log_loss)
     rows = [
         (
             _LABELS.get(name, name),
             f"{policy.rows:,}",
             f"{policy.ips.effective_size:,.0f}",
-            format(policy.value, ".3g" if evaluation.log_loss else ""),
-            f"{policy.gain:+.3g}" if policy.gain else "",
-            f"{evaluation.earns_over[name]:+.3g}" if name in evaluation.earns_over else "",
+            amount(policy.value, binary),
+            change(policy.gain, binary) if policy.gain else "",
+            change(evaluation.earns_over[name], binary) if name in evaluation.earns_over else "",
         )
         for name, policy in evaluation.policies.items()
     ]

@@ -16,12 +16,16 @@ from kinlearn.storage.atomic import FilePath, atomic_write
 
 @dataclass(frozen=True)
 class TextTable:
-    """Rows of cells, shown as `str` gives them. Rows whose index is in `highlight` stand out."""
+    """Rows of cells, shown as `str` gives them. Rows whose index is in `highlight` stand out.
+
+    The first `names` columns are set as text, even where they look like numbers.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
     highlight: Sequence[int] = ()
+    names: int = 1
 
 
 @dataclass(frozen=True)
@@ -90,4 +94,4 @@ def write_page(path: FilePath, title: str, finding: str, sections: Sequence[Sect
 def _mostly_numbers(table: TextTable, column: int) -> bool:
     """Whether a column should be set flush right."""
     starts = [str(row[column]).lstrip("+-(")[:1] for row in table.rows if row[column] != ""]
-    return column > 0 and 2 * sum(start.isdigit() for start in starts) > len(starts)
+    return column >= table.names and 2 * sum(start.isdigit() for start in starts) > len(starts)

@@ -10,11 +10,12 @@ import numpy as np
 
 from kinlearn.features.recipe import batches, counted
 from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskId
-from kinlearn.intervals import Interval, rounded
+from kinlearn.intervals import Interval
 from kinlearn.offline.doubts import MAX_ACTIONS, common_actions, doubts_about
 from kinlearn.offline.evaluation.adjusting import covariates
 from kinlearn.offline.evaluation.mixed_model import ActionMeans, fit_action_means
 from kinlearn.offline.evaluation.sample import LoadedLog, Sample
+from kinlearn.offline.evaluation.wording import change
 from kinlearn.offline.logs.log import Log, as_log
 from kinlearn.offline.logs.reading import Purpose, open_reader
 from kinlearn.offline.regression import numbered, of_each
@@ -60,6 +61,7 @@ class Effects(Tabular):
         spread: The standard deviation of an effect from task to task. It is NaN if no task tried
             an action twice, and then the intervals within tasks are endless.
         noise: The standard deviation of one reward around its mean.
+        binary: Whether every reward is 0 or 1.
         notes: What was read and assumed.
     """
 
@@ -72,7 +74,7 @@ class Effects(Tabular):
         self._offered = _offered(log, kept)
         self._task_rows = np.bincount(log.rows.task_codes, log.rows.counts)
         self._task_codes = {task: code for code, task in enumerate(self.tasks)}
-        self._in_points = log.rows.is_binary
+        self.binary = log.rows.is_binary
         self.baseline = self.actions[self._baseline]
         self.spread = float(np.sqrt(2 * self._means.cell_variance))
         self.noise = float(np.sqrt(self._means.noise_variance))
@@ -117,9 +119,11 @@ class Effects(Tabular):
         best = self.best
         if best.rival is None:
             return f"The log has only one action, {best.action}."
-        lead = f"{self._words(best.lead)} a decision"
+        lead = f"{change(best.lead, self.binary)} a decision"
         if best.clear:
-            overall = f"The best action overall is {best.action}: it leads {best.rival} by {lead}."
+            overall = (
+                f"The best action overall is {best.action}: its lead over {best.rival} is {lead}."
+            )
         else:
             others = counted(best.open_rivals, "other action")
             overall = (
@@ -138,14 +142,6 @@ class Effects(Tabular):
             f"{overall} Of the {len(self.tasks):,} tasks, {len(differing):,} may do better with "
             f"another, and for {sum(advice.clear for advice in differing):,} the choice is clear."
         )
-
-    def _words(self, gap: Interval, sign: str = "") -> str:
-        """A gap between rates is in percentage points."""
-        ends = np.clip(100 * np.array(gap), -100, 100) if self._in_points else np.array(gap)
-        size = max(abs(ends[0]), (ends[2] - ends[1]) / 2 if np.isfinite(gap.high) else 0)
-        value, low, high = (rounded(end, like=size) for end in ends)
-        value = sign * (not value.startswith("-")) + value + " points" * self._in_points
-        return f"{value} ({f'{low} to {high}' if np.isfinite(gap.high) else 'no interval'})"
 
     def _table(self) -> Floats:
         """(tasks, actions): each cell's reward over the baseline's, or NaN if it is not offered."""

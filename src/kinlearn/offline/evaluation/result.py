@@ -8,6 +8,7 @@ from kinlearn.offline.evaluation.action_effects import Effects
 from kinlearn.offline.evaluation.estimators import Estimate
 from kinlearn.offline.evaluation.policies import BEST_SINGLE, PolicyValue
 from kinlearn.offline.evaluation.predictions import Calibration
+from kinlearn.offline.evaluation.wording import amount, change
 from kinlearn.offline.logs.rows import WARNING
 from kinlearn.storage.atomic import FilePath
 from kinlearn.tables import write_csv
@@ -91,7 +92,10 @@ class Evaluation(Tabular):
     def _answer(self) -> list[str]:
         """What to do, whether sharing helps, and what it would earn: a paragraph each."""
         verdict = " ".join(filter(None, [self._verdict(), self._scores()]))
-        return list(filter(None, [str(self.effects or ""), verdict, self._earnings()]))
+        advice, lead = str(self.effects or ""), self.earns_over.get(BEST_SINGLE)
+        if lead and lead.low > 0 and not lead.warning:
+            advice = f"Let the shared model choose, as it beats the best single action. {advice}"
+        return list(filter(None, [advice, verdict, self._earnings()]))
 
     def _verdict(self) -> str:
         if self.task_count == 1:
@@ -151,13 +155,13 @@ class Evaluation(Tabular):
 
     def _earnings(self) -> str:
         shared = self.policies.get("shared")
-        if shared is None:
+        if shared is None or shared.gain is None:
             return ""
         if shared.warning:
             return f"What the shared model would have earned is in doubt ({shared.warning})."
-        single = self.earns_over.get(BEST_SINGLE)
-        beside = f" and of {single:+} from the best single action" if single else ""
+        single, binary = self.earns_over.get(BEST_SINGLE), bool(self.log_loss)
+        beside = f" and of {change(single, binary)} from the best single action" if single else ""
         return (
-            f"The shared model's best actions would have earned {shared.value} a decision, "
-            f"a change of {shared.gain:+} from the logged policy{beside}."
+            f"The shared model's best actions would have earned {amount(shared.value, binary)} a "
+            f"decision, a change of {change(shared.gain, binary)} from the logged policy{beside}."
         )
