@@ -145,8 +145,20 @@ def test_missing_context_is_used_as_missing():
     assert [ice_over_tea(model, each) for each in (None, 10, 15)] == pytest.approx(
         [5, 0, 1], abs=0.3
     )
-    with pytest.raises(InputError, match="fill in missing context"):
+    with pytest.raises(InputError, match="fill in missing numbers"):
         fit(start=[model, fit(heat_log(heat[:200], random))])
+
+
+def test_a_feature_that_is_only_recorded_later_is_a_number():
+    random = np.random.default_rng(0)
+    size = np.where(np.arange(1400) < 1100, np.nan, random.normal(size=1400))
+    log = pd.DataFrame({"task": "a", "f_size": size, "reward": np.nan_to_num(3 * size, nan=1)})
+    log.to_csv("log.csv", index=False)
+    model = fit("log.csv")
+    rows = Encoder(model).encode({"f_size": [2, None]})
+    assert model.predict("a", rows) == pytest.approx([6, 1], abs=0.1)
+    with pytest.raises(InputError, match="f_size"):
+        fit(log[1099:])
 
 
 def test_a_first_gap_counts_as_the_usual_value_and_shards_still_merge():

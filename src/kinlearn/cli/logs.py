@@ -163,9 +163,10 @@ def _show_evaluation(result: "Evaluation") -> None:
     say(*result.warnings, *result._answer())
     tables = [report.policy_table(result), report.model_table(result)]
     if effects := result.effects:
-        choices = effects.best_by_task()
-        by_task = [advice.choice_table(choices)] if len(choices) > 1 else []
-        tables[:0] = [advice.effect_table(effects), *by_task]
+        tables[:0] = [
+            advice.effect_table(effects),
+            advice.choice_table(advice.task_advice(effects)),
+        ]
     for table in (*tables, report.calibration_table(result)):
         show(table.header, table.rows, table.caption, table.highlight)
     say("", *report.policy_warnings(result))

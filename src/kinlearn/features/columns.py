@@ -87,10 +87,13 @@ def to_read(
 ) -> dict[str, list[str]]:
     """The arguments of `Table.chunks` that read the columns, and `keys` as text that is not empty.
 
-    Any category may be missing, and so may a number of the `context`.
+    Any category may be missing, and so may a number that has a fill or is of the `context`.
     """
     categories = [column.name for column in (*context, *columns) if column.levels is not None]
-    optional = [*categories, *(column.name for column in context)]
+    optional = [
+        *categories,
+        *(column.name for column in (*context, *columns) if column.has_gaps or column in context),
+    ]
     return {
         "text": [*keys, *categories],
         "numbers": [column.name for column in (*context, *columns) if column.levels is None],

@@ -60,7 +60,9 @@ class Draft:
         centred = centred or not recipe.names_only
         recipe = replace(
             recipe,
-            columns=[survey.column(c) if c.levels == [] else c for c in recipe.columns],
+            columns=[
+                survey.column(c) if c.levels == [] or c.has_gaps else c for c in recipe.columns
+            ],
             context=[survey.column(c, centred) for c in recipe.context],
             typical=survey.means(),
         )
@@ -226,7 +228,10 @@ class _Drafter:
     def _column(self, name: str, tables: list[Table]) -> Column:
         table = next(table for table in tables if table.has(name))
         is_code = name == self.action or matching([name], self.choices.categorical)
-        return Column(name, [] if is_code or not table.numeric([name]) else None)
+        if is_code or not table.numeric([name]):
+            return Column(name, [])
+        # A feature that was only recorded from some day on has gaps that are no slips.
+        return Column(name, fill=0.0 if table is self.log and table.starts_late(name) else None)
 
 
 def _is_time(table: Table, name: str) -> bool:

@@ -72,7 +72,9 @@ class Recipe:
         )
 
     def store_in(self, metadata: dict[str, Any]) -> None:
-        is_plain = not any(column.centre or column.has_gaps for column in self.context)
+        is_plain = not any(
+            column.centre or column.has_gaps for column in self.columns + self.context
+        )
         metadata[METADATA_KEY] = {
             "version": 1 if is_plain else VERSION,
             "task": self.task,
@@ -142,9 +144,9 @@ class Recipe:
                 "the models have their features in different orders; fit each with the columns "
                 "listed in one order in `features=`"
             )
-        if self.context != other.context:
+        if (self.columns, self.context) != (other.columns, other.context):
             raise InputError(
-                "the models fill in missing context with different values; give all the logs to "
+                "the models fill in missing numbers differently; give all the logs to "
                 "one fit, or continue one model with the others' logs"
             )
         catalogue = self.catalogue

@@ -18,6 +18,7 @@ RIDGE = 1e-8
 MAX_RELIABILITY = 1e10
 # Below this many numbers, dense products are quicker than sparse ones.
 _DENSE_CELLS = 200_000
+_GRID = 12
 
 
 def numbered(*keys: Any) -> Ints:
@@ -84,7 +85,7 @@ class NestedRegression:
             indicators(of_each(finer, coarser)).T.tocsr()
             for finer, coarser in zip([np.arange(len(outcomes)), *layers], layers, strict=False)
         ]
-        self._mean_sizes = [precisions.sum() / gather.shape[0] for gather in self._gather]
+        self._mean_sizes = precisions.sum() / np.array([each.shape[0] for each in self._gather])
         if layers:
             self._sizes, self._sums = self._gather[0] @ precisions, self._gather[0] @ weighted
             if np.prod(self._sums.shape) <= _DENSE_CELLS:
@@ -120,24 +121,43 @@ class NestedRegression:
         """The ratios of greatest restricted likelihood (REML), given the rows less the columns."""
         from scipy.optimize import minimize
 
-        sizes = np.array(self._mean_sizes)
-        if not len(sizes):
-            return sizes
+        if not (count := len(self._mean_sizes)):
+            return np.zeros(0)
+        start = self._deviance(np.ones(count), freedom, exact)
+        best = minimize(
+            lambda point: self._deviance(point, freedom, exact) - start,
+            np.ones(count),
+            bounds=[(0, np.log(MAX_RELIABILITY))] * count,
+            options={"eps": 1e-4, "ftol": 1e-9, "maxiter": 40},
+        )
+        return np.asarray(np.expm1(best.x) / self._mean_sizes)
 
-        # In these terms the likelihood is near quadratic, whether a ratio is 0 or huge.
-        def ratios(point: Floats) -> Floats:
-            return np.expm1(point) / sizes
+    def averaged_ratio(self, ratios: Floats, layer: int, freedom: float, exact: int = 0) -> float:
+        """The ratio of one layer that shrinks its groups as much as the posterior does on average.
 
-        def deviance(point: Floats) -> float:
-            solution = self.solve(ratios(point), exact)
-            determinants = solution.log_determinant + np.linalg.slogdet(solution.information)[1]
-            return float(determinants + freedom * np.log(solution.squares / start.squares))
+        The likeliest ratio is often 0 where a small one is quite possible. The prior is flat in the
+        standard deviation, and the other `ratios` stay as they are.
+        """
+        best, groups = np.log1p(ratios * self._mean_sizes), self._gather[layer].shape[0]
+        reach = 8 / np.sqrt(groups)  # about four standard deviations of the posterior
+        edges = np.linspace(max(best[layer] - reach, 0), best[layer] + reach, _GRID + 1)
+        middles, is_moved = (edges[1:] + edges[:-1]) / 2, np.arange(len(best)) == layer
+        points = [np.where(is_moved, middle, best) for middle in middles]
+        deviances = np.array([self._deviance(point, freedom, exact) for point in points])
+        weights = np.exp((deviances.min() - deviances) / 2) * np.diff(np.sqrt(np.expm1(edges)))
+        return float(
+            (1 / np.average(np.exp(-middles), weights=weights) - 1) / self._mean_sizes[layer]
+        )
 
-        start = self.solve(ratios(np.ones(len(sizes))), exact)
-        bounds = [(0, np.log(MAX_RELIABILITY))] * len(sizes)
-        options: Any = {"eps": 1e-4, "ftol": 1e-9, "maxiter": 40}
-        best = minimize(deviance, np.ones(len(sizes)), bounds=bounds, options=options)
-        return ratios(best.x)
+    def _deviance(self, point: Floats, freedom: float, exact: int) -> float:
+        """-2 log restricted likelihood, at log(1 + ratio x mean size) for each layer.
+
+        In those terms it is near quadratic, whether a ratio is 0 or huge.
+        """
+        solution = self.solve(np.expm1(point) / self._mean_sizes, exact)
+        determinants = solution.log_determinant + np.linalg.slogdet(solution.information)[1]
+        scale = self._products[-1, -1] or 1.0
+        return float(determinants + freedom * np.log(solution.squares / scale))
 
 
 def within_tasks(

@@ -63,10 +63,19 @@ def task_table(effects: Effects, advice: dict[str, Advice]) -> TextTable:
     )
 
 
+def task_advice(effects: Effects | None) -> dict[str, Advice]:
+    """Each task's, unless there is nothing to say task by task."""
+    if (
+        not effects
+        or min(len(effects.tasks), len(effects.actions)) == 1
+        or np.isnan(effects.spread)
+    ):
+        return {}
+    return effects.best_by_task()
+
+
 def by_task(effects: Effects, advice: dict[str, Advice]) -> list[Block]:
-    if len(effects.tasks) == 1 or len(effects.actions) == 1 or np.isnan(effects.spread):
-        return []
-    return [_picture(effects, advice), choice_table(advice)]
+    return [_picture(effects, advice), choice_table(advice)] if advice else []
 
 
 def _picture(effects: Effects, advice: dict[str, Advice]) -> Figure:

@@ -17,7 +17,7 @@ _LABELS = {BEST_SINGLE: "best single action"}
 def evaluation_page(evaluation: Evaluation, log_name: str) -> Page:
     finding, *answers = evaluation._answer()
     effects, sections = evaluation.effects, [Section("", [*answers, evaluation.columns])]
-    choices = effects.best_by_task() if effects else {}
+    choices = advice.task_advice(effects)
     if effects:
         blocks = [advice.effect_table(effects), *advice.by_task(effects, choices), _METHOD]
         sections.append(Section("Which action to take", blocks))
@@ -25,7 +25,7 @@ def evaluation_page(evaluation: Evaluation, log_name: str) -> Page:
         sections.append(Section("What each policy would have earned", _policies(evaluation)))
     if evaluation.explained or evaluation.log_loss:
         sections.append(Section("Predicting held-out rewards", _models(evaluation)))
-    if effects and len(choices) > 1:
+    if effects and choices:
         sections.append(Section("Task by task", [advice.task_table(effects, choices)]))
     notes = [note for note in evaluation.notes if note not in evaluation.warnings]
     sections.append(Section("What was read", notes))

@@ -94,6 +94,10 @@ class Table:
         """A column's first cells as text or, if they are all missing, the first that are not."""
         return list(as_texts(self._samples[self._position(name)], self._source.typed))
 
+    def starts_late(self, name: str) -> bool:
+        """Whether a column is missing throughout the first rows."""
+        return all(map(is_missing, self._source.head[self._position(name)]))
+
     def numeric(self, names: Iterable[str]) -> list[str]:
         """Those of the columns that hold numbers, to judge by their samples."""
         positions = {name: self._position(name) for name in names}

@@ -100,7 +100,7 @@ class Effects(Tabular):
     def best_by_task(self) -> dict[str, Advice]:
         """The `Advice` for each task, among the actions that it has."""
         means, tasks = self._means, np.flatnonzero(self._offered.any(axis=1))
-        pull = (_standing(means) - means.overall) * (1 - means.trust[tasks])
+        pull = (_standing(means) - means.overall) * (1 - means.doubt.trust[tasks])
         standing = means.overall + pull + means.deviations[tasks]
         leaders = np.where(self._offered[tasks], standing, -np.inf).argmax(axis=1)
         gaps = means.task_contrast(tasks[:, None], leaders[:, None], np.arange(len(self.actions)))
@@ -126,16 +126,19 @@ class Effects(Tabular):
             )
         else:
             others = counted(best.open_rivals, "other action")
+            rival = f"its lead over {best.rival} is {lead}"
+            if best.lead.value < 0:
+                rival = f"{best.rival} did better, but on less evidence"
             overall = (
                 f"No action is clearly best overall. The likeliest is {best.action}, but {others} "
-                f"may be as good: its lead over {best.rival} is {lead}."
+                f"may be as good: {rival}."
             )
         if len(self.tasks) == 1:
             return overall
         by_task = self.best_by_task().values()
         differing = [advice for advice in by_task if advice.action != best.action]
         if np.isnan(self.spread):
-            return f"{overall} By name, the log cannot tell how tasks differ."
+            return f"{overall} No task tried an action twice, so none gets advice of its own."
         if not differing:
             return f"{overall} No task seems to do better with another."
         return (

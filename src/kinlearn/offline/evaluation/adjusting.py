@@ -43,4 +43,9 @@ def setting_effects(log: LoadedLog, rows: Sample) -> Floats:
         actions = indicators(common_actions(rows.action_codes, rows.counts)[0] + 1)
     design, own = side_by_side([actions, columns]), actions.shape[1]
     fit = within_tasks(design, rows.rewards, rows.counts, rows.task_codes, exact=own)
+    # Effects that chance could give are left in. Then rewards of 0 and 1 stay so for the models.
+    without = within_tasks(side_by_side([actions]), rows.rewards, rows.counts, rows.task_codes, own)
+    saved, freedom = (without.squares / fit.squares - 1) * rows.counts.sum(), columns.shape[1]
+    if saved < freedom + 3 * np.sqrt(2 * freedom):
+        return np.zeros(len(rows))
     return np.asarray(columns @ fit.coefficients[own:])

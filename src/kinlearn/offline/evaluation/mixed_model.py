@@ -7,7 +7,7 @@ that is found by restricted maximum likelihood.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -30,6 +30,15 @@ JACKKNIFE_GROUPS = 30
 MIN_BALANCED_CELL = 10
 
 
+class _Cells(NamedTuple):
+    """The cells' effects, given their variance."""
+
+    deviations: Floats  # (M, K)
+    trust: Floats  # (M, K): the weight of a cell's own rows in its effect
+    level_ratios: Floats  # (M,): the uncertainty of each task's level, over the noise variance
+    ratio: float
+
+
 @dataclass(frozen=True)
 class ActionMeans:
     """The fit, for M tasks and K actions. A cell is one action in one task."""
@@ -39,10 +48,9 @@ class ActionMeans:
     within: Floats  # (K, K): the rest of it
     freedoms: tuple[float, float]  # of those two
     deviations: Floats  # (M, K): each cell's predicted effect
-    trust: Floats  # (M, K): the weight of a cell's own rows in that
-    level_variances: Floats  # (M,): the uncertainty of each task's level
     cell_variance: float  # NaN if no cell was tried twice, so that it cannot be told from noise
     noise_variance: float
+    doubt: _Cells  # the cells again, allowing for what is not known of their variance
 
     def contrast(self, first: Any, second: Any) -> tuple[Floats, Floats]:
         """The mean of the actions `first` less that of `second`, and the 95% margin of that."""
@@ -51,15 +59,19 @@ class ActionMeans:
 
     def task_contrast(self, tasks: Any, first: Any, second: Any) -> tuple[Floats, Floats]:
         """The same within `tasks`: the best linear unbiased prediction and its margin."""
-        gap = self.overall[first] - self.overall[second]
-        gap = gap + self.deviations[tasks, first] - self.deviations[tasks, second]
-        one, other = self.trust[tasks, first], self.trust[tasks, second]
-        own = self.cell_variance * (2 - one - other) * (first != second)
-        own += (one - other) ** 2 * self.level_variances[tasks]
-        unseen = np.sqrt((1 - one) * (1 - other))
-        between = unseen**2 * _gap(self.between, first, second) + unseen * own
-        within = _gap(self.within, first, second) + (1 - unseen) * own
-        return gap, np.nan_to_num(self._margin(between, within), nan=np.inf, posinf=np.inf)
+        own, doubted = (
+            each[tasks, first] - each[tasks, second]
+            for each in (self.deviations, self.doubt.deviations)
+        )
+        one, other = self.doubt.trust[tasks, first], self.doubt.trust[tasks, second]
+        ratio = self.doubt.ratio * (2 - one - other) * (first != second)
+        ratio += (one - other) ** 2 * self.doubt.level_ratios[tasks]
+        within = (
+            self.noise_variance * ratio + (own - doubted) ** 2 + _gap(self.within, first, second)
+        )
+        margin = self._margin((1 - one) * (1 - other) * _gap(self.between, first, second), within)
+        gap = self.overall[first] - self.overall[second] + own
+        return gap, margin + (np.inf if np.isnan(self.cell_variance) else 0)
 
     def _margin(self, between: Floats, within: Floats) -> Floats:
         """Student's, with Satterthwaite's degrees of freedom for the sum of two variances."""
@@ -84,7 +96,7 @@ def fit_action_means(
     If `quick`, the errors are the model's own even where clusters call for a jackknife.
     """
     model = _Model(rows, actions, covariates)
-    count, ratios = model.action_count, model.ratios()
+    count, (ratios, doubted) = model.action_count, model.ratios()
     regression = model.regression()
     solution = regression.solve(list(ratios.values()), count)
     noise = solution.squares / model.freedom()
@@ -96,7 +108,6 @@ def fit_action_means(
         within, groups = model.jackknife(ratios)
         freedoms = freedoms[0], groups - 1
     residuals = model.outcomes - model.design @ solution.coefficients
-    deviations, trust, level_ratios = model.cells(residuals, ratios, task_count)
     typical = (rows.counts @ covariates) / rows.counts.sum() @ solution.coefficients[count:]
     is_told = "cell" in ratios or len(np.unique(rows.task_codes)) == 1
     return ActionMeans(
@@ -104,11 +115,10 @@ def fit_action_means(
         between,
         within,
         freedoms,
-        deviations,
-        trust,
-        noise * level_ratios,
+        model.cells(residuals, ratios, task_count).deviations,
         noise * ratios.get("cell", 0.0) if is_told else np.nan,
         noise,
+        model.cells(residuals, doubted, task_count),
     )
 
 
@@ -188,11 +198,17 @@ class _Model:
         left = (tasks if cells == tasks else decisions - tasks + 1) - self.design.shape[1]
         return max(cells - tasks - self.action_count + 1, 1), max(float(left), 1.0)
 
-    def ratios(self) -> dict[str, float]:
+    def ratios(self) -> tuple[dict[str, float], dict[str, float]]:
+        """The likeliest, and the same with that of the cells averaged over its doubt."""
         step = max(1, min(len(self.tasks) // SEARCH_ROWS, self.tasks.max() // SEARCH_TASKS))
         kept = self.tasks % step == 0
-        ratios = self.regression(kept).restricted_ratios(self.freedom(kept), self.action_count)
-        return dict(zip(self.layers, ratios.tolist(), strict=True))
+        regression, given = self.regression(kept), (self.freedom(kept), self.action_count)
+        best = regression.restricted_ratios(*given)
+        ratios = dict(zip(self.layers, best.tolist(), strict=True))
+        if "cell" not in ratios:
+            return ratios, ratios
+        place = list(ratios).index("cell")
+        return ratios, ratios | {"cell": regression.averaged_ratio(best, place, *given)}
 
     def jackknife(self, ratios: dict[str, float]) -> tuple[Floats, int]:
         """The covariance of the actions' means, from leaving out whole clusters in turn.
@@ -210,10 +226,7 @@ class _Model:
         means -= means.mean(axis=0)
         return means.T @ means * (count - 1) / count, count
 
-    def cells(
-        self, residuals: Floats, ratios: dict[str, float], task_count: int
-    ) -> tuple[Floats, Floats, Floats]:
-        """Each cell's deviation and trust, and the variance ratio that is left of each level."""
+    def cells(self, residuals: Floats, ratios: dict[str, float], task_count: int) -> _Cells:
         precisions = self.precisions
         if "cluster" in ratios:
             clusters = self.layers["cluster"]
@@ -228,4 +241,4 @@ class _Model:
         kept = 1 / (1 + cell * sizes)
         level_ratios = task / (1 + task * np.sum(kept * sizes, axis=1))
         levels = level_ratios * np.sum(kept * sums, axis=1)
-        return cell * kept * (sums - sizes * levels[:, None]), 1 - kept, level_ratios
+        return _Cells(cell * kept * (sums - sizes * levels[:, None]), 1 - kept, level_ratios, cell)

@@ -91,6 +91,8 @@ def _table_reader(log: Log, purpose: Purpose, mapper: Mapper) -> TableReader:
             draft, recipe = None, continue_recipe(purpose.known, actions, choices)
         else:
             draft = draft_recipe(table, actions, choices)
+            spoken_for = roles.time, *roles.cluster
+            draft = replace(draft, free=[name for name in draft.free if name not in spoken_for])
             recipe = draft.recipe
         warnings = [warning for each in (actions, *attributes) if each for warning in each.warnings]
         hidden = (

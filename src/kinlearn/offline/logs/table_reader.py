@@ -97,7 +97,9 @@ class TableReader:
     def survey(self, source: TableLike) -> Survey:
         """What the rows that will be used hold, if the recipe needs to know."""
         recipe, survey = self.recipe, Survey()
-        columns = [c for c in recipe.logged_columns if c.levels is not None] + recipe.context
+        columns = [
+            c for c in recipe.logged_columns if c.levels is not None or c.has_gaps
+        ] + recipe.context
         for rows in replace(self, date=None).rows(source, Tally()) if columns else ():
             survey.add(columns, rows.values, rows.counts)
             if rows.offers is not None and recipe.action in survey.levels:
