@@ -115,6 +115,8 @@ def test_a_weight_is_that_many_rows(named_log):
     log = named_log.assign(n=np.arange(900) % 4)
     repeated = fit(log.loc[log.index.repeat(log.n)].drop(columns="n"), start=kl.LinUCB())
     assert_same(fit(Log(log, weight="n"), start=kl.LinUCB()), repeated)
+    with pytest.raises(InputError, match="900 rows of weight 0"):
+        fit(Log(log.assign(n=0), weight="n"))
     with pytest.raises(InputError, match="row 0: n is -1"):
         fit(Log(log.assign(n=log.n - 1), weight="n"))
 

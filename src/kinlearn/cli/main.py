@@ -56,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)  # type: ignore[misc]
+            warnings.showwarning = lambda message, *_: say(f"Warning: {message}", err=True)
             app(arguments, prog_name="kinlearn")
     except (InputError, OSError) as error:
         message = str(error)

@@ -47,7 +47,7 @@ class Column:
     def encode(self, values: Any) -> Floats:
         """(n, features). An unknown level is none of the known ones."""
         if self.levels is not None:
-            return 1.0 * (self.codes(values)[:, None] == np.arange(len(self.levels)))
+            return np.asarray(self.codes(values)[:, None] == np.arange(len(self.levels)), float)
         numbers = np.asarray(values, dtype=np.float64)[:, None]
         if self.fill is None:
             return numbers - self.centre
@@ -57,7 +57,7 @@ class Column:
     def codes(self, values: Sequence[str]) -> Ints:
         """Each value's level, or -1. `Rain` is the level `rain`, if only one is spelled like it."""
         codes = positions(self._index, values)
-        if len(unknown := np.flatnonzero(codes < 0)):
+        if unknown := np.flatnonzero(codes < 0).tolist():
             others = [values[row] for row in unknown]
             found = {other: self._by_spelling.get(spelling_key(other), -1) for other in set(others)}
             codes[unknown] = positions(found, others)

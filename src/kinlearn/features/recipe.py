@@ -280,4 +280,4 @@ def batches(length: int, cells_per_row: int) -> list[slice]:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"

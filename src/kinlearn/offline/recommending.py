@@ -139,7 +139,7 @@ def _prepared(
     vocabulary, context = model._model.context, dict[str, Column]()
     for name, levels in zip(vocabulary.names, vocabulary.levels, strict=True):
         # A column that has held both numbers and text is read as text, and not checked.
-        known = levels and [level for level in levels if level is not None]
+        known = None if levels is None else [level for level in levels if level is not None]
         context[name] = Column(name, [] if name in context else known)
     columns = [Column(action, [])]
     return model, Recipe(task, "reward", action, columns, [*context.values()], catalogue)

@@ -40,6 +40,11 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
     return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
 
 
+def totals(groups: Ints, values: Any, size: int = 0) -> Floats:
+    """The sum of the `values` in each group."""
+    return np.bincount(groups, values, size).astype(np.float64, copy=False)
+
+
 def of_each(groups: Ints, values: Any) -> Any:
     """One of the `values` from each group, for values that are the same within one."""
     result = np.zeros(int(groups.max()) + 1, dtype=values.dtype)
@@ -124,11 +129,12 @@ class NestedRegression:
         if not (count := len(self._mean_sizes)):
             return np.zeros(0)
         start = self._deviance(np.ones(count), freedom, exact)
+        options: Any = {"eps": 1e-4, "ftol": 1e-9, "maxiter": 40}
         best = minimize(
             lambda point: self._deviance(point, freedom, exact) - start,
             np.ones(count),
             bounds=[(0, np.log(MAX_RELIABILITY))] * count,
-            options={"eps": 1e-4, "ftol": 1e-9, "maxiter": 40},
+            options=options,
         )
         return np.asarray(np.expm1(best.x) / self._mean_sizes)
 

@@ -82,8 +82,10 @@ class Effects(Tabular):
         self.overall = self._by_action(*self._means.contrast(places, self._baseline), places >= 0)
         leader = _standing(self._means).argmax()
         gaps, margins = self._means.contrast(leader, places)
-        (self.best,) = self._advice(leader[None], gaps[None], margins[None], (places >= 0)[None])
-        if len(kept) < len(np.unique(log.rows.action_codes)):
+        (self.best,) = self._advice(
+            np.array([leader]), gaps[None], margins[None], (places >= 0)[None]
+        )
+        if len(kept) < len(np.unique(log.rows.named_actions)):
             self.notes.append(f"Only the {len(kept):,} most used actions are compared by name.")
 
     def in_task(self, task: TaskId) -> dict[str, Interval]:

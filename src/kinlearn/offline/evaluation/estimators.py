@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from kinlearn import intervals
 from kinlearn.inputs import Floats, InputError, Ints, finite
+from kinlearn.offline.regression import totals
 from kinlearn.tabular import Tabular
 
 MIN_EFFECTIVE_SIZE = 100
@@ -148,8 +149,8 @@ class Sampling:
         """The standard error of the mean, the skew of its independent parts, and their number."""
         deviations, counts = terms - self.average(terms), self.counts
         if self.clusters is not None:
-            totals = self._totals(deviations)
-            deviations, counts = totals * len(totals) / counts.sum(), np.ones(len(totals))
+            sums = self._totals(deviations)
+            deviations, counts = sums * len(sums) / counts.sum(), np.ones(len(sums))
         count = float(counts.sum())
         if count < 2:
             return math.inf, 0.0, count
@@ -173,11 +174,11 @@ class Sampling:
 
     def _totals(self, terms: Floats) -> Floats:
         assert self.clusters is not None
-        return np.bincount(self.clusters, self.counts * terms)[np.bincount(self.clusters) > 0]
+        return totals(self.clusters, self.counts * terms)[np.bincount(self.clusters) > 0]
 
     def _effective_clusters(self, weights: Floats) -> float:
-        totals = self._totals(weights)
-        return _effective(totals, np.ones(len(totals)))
+        sums = self._totals(weights)
+        return _effective(sums, np.ones(len(sums)))
 
     def _overlap_warning(self, weights: Floats) -> str:
         """Why the log says too little about the target policy, if it does."""

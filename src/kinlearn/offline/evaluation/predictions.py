@@ -8,7 +8,7 @@ from kinlearn.inputs import Floats, Ints
 from kinlearn.intervals import around
 from kinlearn.offline.evaluation.estimators import Estimate
 from kinlearn.offline.evaluation.sample import Sample
-from kinlearn.offline.regression import numbered, of_each
+from kinlearn.offline.regression import numbered, of_each, totals
 
 MIN_JUDGED_ROWS = 10
 CALIBRATION_BINS = 5
@@ -57,10 +57,10 @@ def explained_variance(
     def share(saved: Floats) -> Estimate:
         value = float(counts @ saved / (counts @ total))
         errors = inflation * (saved - value * total) / (counts @ total)
-        variance, freedom = counts @ errors**2, np.inf
+        variance, freedom = float(counts @ errors**2), np.inf
         if held.cluster_codes is not None:
-            totals = np.bincount(numbered(held.cluster_codes), counts * errors)
-            variance, freedom = totals @ totals if len(totals) > 1 else np.inf, len(totals) - 1
+            sums = totals(numbered(held.cluster_codes), counts * errors)
+            variance, freedom = float(sums @ sums) if len(sums) > 1 else np.inf, len(sums) - 1
         return Estimate(*around(value, np.sqrt(variance), max(freedom, 1)), float(counts.sum()))
 
     left = {name: squares(rewards - values[judged]) for name, values in predictions.items()}

@@ -33,6 +33,7 @@ def estimated_propensities(log: LoadedLog, columns: Matrix, random: np.random.Ge
             "keep fewer rows with `where=`"
         )
     menu, offered = log.menu(rows), np.zeros((len(rows), count + 1), dtype=bool)
+    assert menu.actions is not None
     np.put_along_axis(offered, np.where(menu.available, menu.actions, -1), True, axis=1)
     design = side_by_side([np.ones((len(rows), 1)), columns, indicators(rows.task_codes)])
     # A cluster is one decision, however many rows it has.

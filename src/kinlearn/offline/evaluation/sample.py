@@ -166,7 +166,7 @@ def _menus(recipe: Recipe, rows: Rows) -> tuple[Ints, Ints]:
     catalogue = recipe.full_catalogue()
     groups = catalogue.groups_of(rows.values)
     offers = [None] * len(rows) if rows.offers is None else rows.offers
-    index: dict[tuple[str, str], int] = {}
+    index: dict[tuple[str, str | None], int] = {}
     codes = np.array(
         [index.setdefault(key, len(index)) for key in zip(groups, offers, strict=True)]
     )

@@ -63,7 +63,11 @@ def report(log: Log, reader: Reader, tallies: Sequence[Tally]) -> list[str]:
 def _decision_reader(log: Log, purpose: Purpose) -> DecisionReader:
     if purpose.by_name:
         raise InputError("this needs actions with names, and those of a Bandit's log are vectors")
-    columns = {"features": log.features, "context": log.context, "where": log.where}
+    columns: dict[str, object] = {
+        "features": log.features,
+        "context": log.context,
+        "where": log.where,
+    }
     columns |= {"target": purpose.target, "weight": log.weight, "slot": log.slot}
     columns |= {"offered": log.offered, "actions": log.actions is not None}
     columns |= {

@@ -66,13 +66,14 @@ class TableReader:
 
     def rows(self, source: TableLike, tally: Tally) -> Iterator[Rows]:
         """Read and check, in batches that are small enough to encode at once."""
-        unknown: Counter[str] = Counter()
+        unknown, weightless = Counter[str](), 0
         with open_table(source, **self.options) as table:
             for chunk in table.chunks(**self._to_read(table)):
                 rows = self._as_rows(self._checked(chunk, table.bad_rows))
-                tally.rows += len(rows)
                 if not rows.counts.all():
+                    weightless += int(np.sum(rows.counts == 0))
                     rows = rows.take(rows.counts > 0)
+                tally.rows += len(rows)
                 tally.binary &= rows.is_binary
                 for name, values in self.recipe.unknown_levels(rows.values).items():
                     unknown[name] += len(values)
@@ -82,6 +83,8 @@ class TableReader:
             f"In {counted(count, 'row')}, {name} is new to the model and counts as no level."
             for name, count in unknown.items()
         ]
+        if weightless:
+            tally.notes.append(f"Left out {counted(weightless, 'row')} of weight 0.")
         tally.notes += [WARNING + warning for warning in table.warnings]
         if origin := self.origin:
             tally.name, tally.format = origin.name, origin.format
