@@ -86,11 +86,15 @@ def pairs(option: str, given: Iterable[str] | None) -> list[tuple[str, str]]:
 
 
 def load_model(path: Path) -> "Bandit | Decider":
-    from kinlearn.bandits import Bandit
-    from kinlearn.decider import Decider
     from kinlearn.loading import load
 
-    model = load(path)
+    return as_bandit(load(path), path)
+
+
+def as_bandit(model: object, path: Path) -> "Bandit | Decider":
+    from kinlearn.bandits import Bandit
+    from kinlearn.decider import Decider
+
     if not isinstance(model, Bandit | Decider):
         kind = type(model).__name__
         raise InputError(f"{path} holds a {kind}; this command needs a Bandit or a Decider")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from kinlearn.cli import episodes as episodic
 from kinlearn.cli import log_options as flag
 from kinlearn.cli.log_options import as_log, check_not_input, column, load_model, pairs, switch
 from kinlearn.cli.terminal import say, show, with_flags
@@ -22,6 +23,7 @@ def fit(
     decider: Annotated[
         bool, switch("--decider", "Make a Decider, for actions that have names.")
     ] = False,
+    episodes: episodic.Episodes = False,
     task: flag.Task = None,
     action: flag.Action = None,
     reward: flag.Reward = None,
@@ -57,6 +59,9 @@ def fit(
 
     check_writable(out)
     check_not_input(out, [*(logs or ()), actions, task_attributes])
+    if episodes:
+        episodic.fit(flags)
+        return
     log = as_log(logs or [], flags) if logs or not start else None
     models = list(map(load_model, start or ()))
     model = offline.fit(
@@ -84,6 +89,7 @@ def evaluate(
         Path, Option(metavar="DIR", help="The folder for report.html and the tables.")
     ] = Path("results/evaluate"),
     decider: Annotated[bool, switch("--decider", "Judge a Decider as the shared model.")] = False,
+    episodes: episodic.Episodes = False,
     task: flag.Task = None,
     action: flag.Action = None,
     reward: flag.Reward = None,
@@ -139,6 +145,9 @@ def evaluate(
         raise InputError(f"{out} is a file; give --out a folder")
     for name in _RESULTS:
         check_not_input(out / name, [*logs, actions, task_attributes])
+    if episodes:
+        episodic.evaluate(flags)
+        return
     result = offline.evaluate(
         as_log(logs, flags),
         target=target,
@@ -200,6 +209,8 @@ def recommend(
     context: Annotated[
         list[str] | None, Option(metavar="COLUMN=VALUE", help="The situation. May be repeated.")
     ] = None,
+    state: episodic.State = None,
+    step: episodic.Step = None,
     requests: Annotated[
         str | None, Option(metavar="TABLE", help="Tasks and contexts, a row for each request.")
     ] = None,
@@ -210,12 +221,19 @@ def recommend(
     thousands: flag.Thousands = None,
 ) -> None:
     """List the best actions for known or new tasks."""
+    flags = dict(locals())
     from kinlearn import offline
+    from kinlearn.loading import load
+    from kinlearn.offline.episodes.names import Names
     from kinlearn.tables import write_csv
 
     check_not_input(out, [model, requests, actions])
+    loaded = load(model)
+    if Names.of(loaded) or state or step:
+        episodic.recommend(loaded, flags)
+        return
     best = offline.recommend(
-        load_model(model),
+        flag.as_bandit(loaded, model),
         task,
         context=dict(pairs("--context", context)),
         requests=requests,

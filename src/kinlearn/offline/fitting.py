@@ -67,11 +67,11 @@ def fit(
     else:
         model, lines = _fit_bandit(log, models, seed, scheduler, echo)
     for line in lines:
-        _tell(line, echo)
+        tell(line, echo)
     return model
 
 
-def _tell(line: str, echo: Echo | None) -> None:
+def tell(line: str, echo: Echo | None) -> None:
     if echo:
         echo(line)
     elif line.startswith(WARNING):
@@ -144,7 +144,7 @@ def _learn_log(
     with _mapper(scheduler) as mapper:
         reader = open_reader(log, purpose, mapper)
         if reader.recipe and reader.recipe.names_only and reader.row_size > MAX_GUESSED_FEATURES:
-            _tell(_SLOW.format(reader.row_size), echo)
+            tell(_SLOW.format(reader.row_size), echo)
         learn = partial(_learn, replace(reader, shards=()), None if scheduler else model)
         for learned in mapper(learn, reader.shards):
             if learned.model:

@@ -99,6 +99,7 @@ def _table_reader(log: Log, purpose: Purpose, mapper: Mapper) -> TableReader:
             draft = replace(draft, free=[name for name in draft.free if name not in spoken_for])
             recipe = draft.recipe
         warnings = [warning for each in (actions, *attributes) if each for warning in each.warnings]
+        warnings += _signs_of_episodes(table)
         hidden = (
             _hidden_clusters(table, draft) if draft and purpose.judging and not log.cluster else []
         )
@@ -179,6 +180,16 @@ def _account(recipe: Recipe, roles: Roles, by_name: bool) -> list[str]:
     if not by_name:
         return [columns, str(recipe)]
     return [columns, f"Context: {in_words(recipe.context) or 'none'}."]
+
+
+def _signs_of_episodes(table: Table) -> list[str]:
+    signs = [name for name in ("episode", "step", "next_state", "terminated") if table.has(name)]
+    if not (table.has("next_state") or (table.has("episode") and table.has("step"))):
+        return []
+    return [
+        f"The columns {', '.join(signs)} look like episodes. This model weighs only an action's "
+        "reward at once, and not where it leads; for that, fit `episodes=True`."
+    ]
 
 
 def _hidden_clusters(table: Table, draft: Draft) -> list[str]:
