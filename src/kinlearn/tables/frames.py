@@ -68,7 +68,8 @@ def _as_series(column: Any) -> Any:
         return series
     if hasattr(column, "to_pylist"):  # a bare Arrow array
         return column.to_pylist()
-    return np.asarray(column, dtype=object) if hasattr(column, "__array__") else None
+    is_ordered = hasattr(column, "__array__") or isinstance(column, Sequence)
+    return _as_series(np.asarray(column, dtype=object)) if is_ordered else None
 
 
 def _cells(column: Any) -> Cells:
