@@ -1,5 +1,6 @@
 """What a policy that is learned from some episodes earns on the others."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -85,7 +86,7 @@ def evaluate_episodes(
     logged_influence = weights * (held.returns - logged)
 
     def interval(value: float, influence: Floats) -> Interval:
-        return around(value, np.sqrt(influence @ influence * count / (count - 1)), count - 1)
+        return around(value, math.sqrt(influence @ influence * count / (count - 1)), count - 1)
 
     doubts = {
         f"Only {count} whole episodes are held out, so the intervals are rough.": count

@@ -41,7 +41,7 @@ def taught(log: EpisodeLog, steps: Steps, seed: int) -> BUCMatrixRL:
     shape, horizon = (len(log.names.states), len(log.names.actions)), log.horizon
     available = np.zeros(shape, dtype=bool)
     available[steps.states, steps.actions] = True
-    unseen = ~available.any(axis=1)[log.steps.states]
+    unseen = ~np.isin(log.steps.states, steps.states)
     available[log.steps.states[unseen], log.steps.actions[unseen]] = True
     agent = BUCMatrixRL(shape, None, horizon, available=available, seed=seed)
 

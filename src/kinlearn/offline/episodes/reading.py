@@ -122,11 +122,13 @@ class _Rows:
         if not sum(map(len, parts)):
             raise InputError("no row of the log is left; check `where=`")
         self._origins = [part.origin for part in parts]
-        columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        columns: dict[str, Any] = {
+            name: np.concatenate([table[name] for table in tables]) for name in tables[0]
+        }
         columns["place"] = np.concatenate([part.places for part in parts])
         columns["table"] = np.repeat(np.arange(len(parts)), list(map(len, parts)))
         columns["key"] = groups(_coded(columns["task"])[1], _coded(columns["episode"])[1])
-        self.columns: dict[str, Any] = columns
+        self.columns = columns
         self._keep(np.lexsort((columns["step"], columns["key"])))
 
     def drop_broken_episodes(self, broken: BadRows) -> int:

@@ -35,12 +35,12 @@ class Steps:
     @property
     def ends(self) -> Ints:
         """The last row of each episode."""
-        return np.append(self.starts[1:], len(self.steps)) - 1
+        return np.flatnonzero(np.roll(self.steps, -1) == 0)
 
     @property
     def episodes(self) -> Ints:
         """Each row's episode."""
-        return np.cumsum(self.steps == 0) - 1
+        return np.asarray(np.cumsum(self.steps == 0) - 1)
 
     @property
     def returns(self) -> Floats:
