@@ -1,8 +1,7 @@
 """The rules that a practitioner would write for `envs.inventory`. Each site learns alone.
 
 They are told the costs and how stock moves, and learn only the demand of each weekday. A day that
-sold out hides its demand, so the estimate is Kaplan and Meier's. It counts such a day as one whose
-demand passed the stock, which makes a site that keeps selling out try a unit more.
+sold out shows only that demand was at least the stock, so the estimate is Kaplan and Meier's.
 """
 
 from __future__ import annotations
@@ -32,8 +31,8 @@ class _StockRule(Agent[TablePolicy]):
         self._price, self._holding = number("price", price), number("holding_cost", holding_cost)
         self._delivery = number("delivery_cost", delivery_cost)
         super().__init__(Space(_DAYS, _DAYS * levels, levels), None, seed=0)
-        # By site, weekday and level: the days that sold at least that much, and those on which
-        # that was the demand. Row 0 stays empty, for unseen sites.
+        # By site, weekday and level: the days that could have shown that demand, and those that
+        # did. Row 0 stays empty, for unseen sites.
         self._days = np.zeros((1, 2, _DAYS, levels))
 
     @abstractmethod
@@ -54,15 +53,18 @@ class _StockRule(Agent[TablePolicy]):
         rows = np.broadcast_to(self._admit(episodes)[:, None] + 1, taken.shape)[taken]
         self._days = grown(self._days, len(self._index) + 1)
         sold, stocked = sold[taken, None], stocked[taken, None]
-        for kind, days in enumerate(
-            [self._units <= sold, (self._units == sold) & (sold < stocked)]
-        ):
+        at_risk = (self._units <= sold) & (self._units < stocked)
+        for kind, days in enumerate([at_risk, at_risk & (self._units == sold)]):
             np.add.at(self._days[:, kind], (rows, weekday[:, :-1][taken]), days)
 
     def _week(self, ids: list[TaskId]) -> tuple[Ints, Floats]:
         """The orders (n, 7, levels), and the estimated profit of a week from each stock."""
         units, (at_risk, seen) = self._units, self._days[self._index.find(ids) + 1].swapaxes(0, 1)
-        # Demand that nothing bounds is put at the top, so a new site fills its shelf and learns.
+        # A site that always sells out would never learn that it could sell more. So one imagined
+        # day wants a unit more than the most ever sold; at a new site, a full shelf.
+        known = np.sum(at_risk > 0, axis=2, keepdims=True)
+        imagined = np.where(known, known, len(units))
+        at_risk, seen = at_risk + (units <= imagined), seen + (units == imagined)
         beyond = np.cumprod(1 - seen / np.maximum(at_risk, 1), axis=2)
         chances = -np.diff(beyond[:, :, :-1], prepend=1.0, append=0.0)
         left = np.maximum(units[:, None] - units, 0)  # by stock and demand

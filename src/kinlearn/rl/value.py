@@ -1,5 +1,6 @@
 """What `agent.value` returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from kinlearn.tabular import Tabular
 
 # A policy to deploy takes each estimate to be this many standard errors worse than it is.
 CAUTION = 1.5
+CURSE_DRAWS = 8
 _NAMED = 3  # tasks, in a warning
 
 
@@ -20,6 +22,7 @@ class Worth(NamedTuple):
     value: Floats
     error: Floats  # the standard error
     guessed: Any  # whether the task's own episodes are too few to tell
+    luck: Floats | float = 0.0  # the most of `value` that may be the `winners_curse`
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,9 +53,24 @@ class Value(Tabular):
         return {"task": self.tasks} | numbers
 
 
+def winners_curse(q: Floats, errors: Iterable[Floats]) -> Floats:
+    """How far the estimate of the best action in each row of `q` (n, A) is too high, on average.
+
+    An action that looks best tends to have been lucky. So add each draw of the estimates' `errors`
+    (n, A), with either sign, and see what error the winner has. An action that is well known
+    cannot have been very lucky, so the result is at most its own standard error.
+    """
+    rows, chosen, lucks, own = np.arange(len(q)), q.argmax(axis=1), [], []
+    for error in errors:
+        lucks += [signed[rows, (q + signed).argmax(axis=1)] for signed in (error, -error)]
+        own.append(error[rows, chosen] ** 2)
+    return np.asarray(np.minimum(np.mean(lucks, axis=0), np.sqrt(np.mean(own, axis=0))))
+
+
 def summarise(ids: list[TaskId], worth: Worth, single: bool) -> Value:
-    margin = quantile() * worth.error
-    numbers = np.array([worth.value, worth.value - margin, worth.value + margin])
+    # Shrinkage has already undone some of the luck, so the interval allows for none of it and all.
+    centre, margin = worth.value - worth.luck / 2, quantile() * worth.error + worth.luck / 2
+    numbers = np.array([centre, centre - margin, centre + margin])
     value, low, high = numbers[:, 0].tolist() if single else numbers
     doubtful, warning = list(dict.fromkeys(ids[i] for i in np.flatnonzero(worth.guessed))), None
     if doubtful:

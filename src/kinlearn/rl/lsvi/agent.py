@@ -82,8 +82,8 @@ class ValueAgent(Agent[ValuePolicy]):
 
     def _worth(self, ids: list[TaskId], starts: Any) -> Worth:
         actions = self._policy(list(dict.fromkeys(ids))).act(0, ids, starts)
-        played = self._features(starts)[np.arange(len(ids)), actions]
-        return self._deployment().worth(self._rows(self._index.find(ids)), played)
+        rows = self._rows(self._index.find(ids))
+        return self._deployment().worth(rows, self._choices(starts), actions)
 
     def _deployment(self) -> Deployment:
         if self._features.shape is None:

@@ -144,7 +144,7 @@ class Experience:
         x = self.sums.inputs[: self.n_states or self.n_sites].reshape(-1, self.sums.inputs.shape[3])
         phi, reached = x[:, 1:], x[:, :1] > 0
         highest = phi.max(axis=0, where=reached, initial=-np.inf)
-        return np.asarray(highest - phi.min(axis=0, where=reached, initial=np.inf))
+        return np.maximum(highest - phi.min(axis=0, where=reached, initial=np.inf), 0.0)
 
     def snapshot(self) -> dict[str, Any]:
         gram, paid, flows, inputs, barriers = self.sums
@@ -266,3 +266,31 @@ def onward_inputs(
             for j in range(size):
                 gradients[i, j] += weight * x[j]
     return gradients
+
+
+@kernel
+def action_values(
+    sums: Sums, tasks: Selection, step: int, coefficients: Floats, roots: Floats, width: float
+) -> Floats:
+    """Q = x' coefficients + width |roots x| at every site, (sites, A)."""
+    n_actions = sums.inputs.shape[2]
+    table = np.empty(len(tasks.sites) * n_actions)
+    for i in range(len(coefficients)):
+        first, stop = tasks.bounds[i], tasks.bounds[i + 1]
+        x, q = (
+            inputs_at(sums.inputs, tasks.sites[first:stop], step),
+            table[first * n_actions : stop * n_actions],
+        )
+        np.dot(x, coefficients[i], q)
+        if roots.shape[1]:
+            for pair, spread in enumerate(np.dot(x, roots[i].T)):
+                squares = 0.0
+                for part in spread:
+                    squares += part * part
+                q[pair] += width * np.sqrt(squares)
+    barriers = sums.barriers
+    for place, site in enumerate(tasks.sites):
+        for action in range(n_actions):
+            barrier = barriers[site % len(barriers), step % barriers.shape[1], action]
+            table[place * n_actions + action] += barrier
+    return table.reshape(-1, n_actions)

@@ -15,8 +15,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from kinlearn.inputs import Floats, Ints, TaskId, TaskIndex, check_size
-from kinlearn.kernels.jit import kernel
+from kinlearn.inputs import Floats, Ints, TaskId, TaskIndex, check_size, number, positive, whole
 from kinlearn.linear.low_rank import apply
 from kinlearn.linear.moments import Moments
 from kinlearn.rl.lsvi.agent import ValueAgent, ValuePolicy
@@ -24,8 +23,7 @@ from kinlearn.rl.lsvi.experience import (
     Choices,
     Experience,
     Selection,
-    Sums,
-    inputs_at,
+    action_values,
     onward_inputs,
 )
 from kinlearn.rl.lsvi.feature_map import LinearPolicy
@@ -116,6 +114,19 @@ class GlobalAgent(ValueAgent):
     def _regions(self, deciding: int) -> RegionMaker:
         """For a plan in which this many tasks start an episode."""
 
+    def _assume(
+        self, norm_bound: float | None, episodes: int | None, delta: float, bellman_error: float
+    ) -> None:
+        """Check and keep what a proved radius rests on."""
+        self.norm_bound = None if norm_bound is None else positive("norm_bound", norm_bound)
+        self.episodes = None if episodes is None else whole("episodes", episodes)
+        self.delta = number("delta", delta, high=1, above=True)
+        self.bellman_error = number("bellman_error", bellman_error)
+
+    def _assumed(self) -> dict[str, Any]:
+        episodes = self.episodes or int(self._data.sums.gram[:, 0, 0, 0].max()) + 1
+        return {"episodes": episodes, "delta": self.delta, "bellman_error": self.bellman_error}
+
     def _solve(self, ids: list[TaskId], starts: Any) -> ValuePolicy:
         members = TaskIndex(self._index.ids if self._plans_every_task else ())
         places, count = members.add(ids), len(members)
@@ -180,7 +191,7 @@ class GlobalProblem:
                 roots = np.ascontiguousarray(roots)
             else:
                 coefficients[step, :, skipped:] = region.furthest(gradients[step, :, skipped:])
-            q = _action_values(self._data.sums, self._tasks, step, coefficients[step], roots)
+            q = action_values(self._data.sums, self._tasks, step, coefficients[step], roots, 1.0)
             choose_best(q, q, self._draws[step], actions[step], values)
 
         q = apply(self._first_inputs, coefficients[0, self._places]) + self._first_barriers
@@ -202,31 +213,3 @@ class GlobalProblem:
                 self._data.sums, self._tasks, step, response, onward
             )
         return gradients
-
-
-@kernel
-def _action_values(
-    sums: Sums, tasks: Selection, step: int, coefficients: Floats, roots: Floats
-) -> Floats:
-    """Q = x' coefficients + |roots x| at every site, (sites, A)."""
-    n_actions = sums.inputs.shape[2]
-    table = np.empty(len(tasks.sites) * n_actions)
-    for i in range(len(coefficients)):
-        first, stop = tasks.bounds[i], tasks.bounds[i + 1]
-        x, q = (
-            inputs_at(sums.inputs, tasks.sites[first:stop], step),
-            table[first * n_actions : stop * n_actions],
-        )
-        np.dot(x, coefficients[i], q)
-        if roots.shape[1]:
-            for pair, spread in enumerate(np.dot(x, roots[i].T)):
-                squares = 0.0
-                for part in spread:
-                    squares += part * part
-                q[pair] += np.sqrt(squares)
-    barriers = sums.barriers
-    for place, site in enumerate(tasks.sites):
-        for action in range(n_actions):
-            barrier = barriers[site % len(barriers), step % barriers.shape[1], action]
-            table[place * n_actions + action] += barrier
-    return table.reshape(-1, n_actions)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any, Literal
 
@@ -14,11 +15,12 @@ from kinlearn.rl.lsvi.experience import refill
 from kinlearn.rl.lsvi.feature_map import Features
 from kinlearn.rl.lsvi.global_optimism import GlobalAgent, RegionMaker
 from kinlearn.rl.lsvi.posterior_agent import PosteriorAgent
-from kinlearn.rl.lsvi.regions import LowRankFit, own_regions
+from kinlearn.rl.lsvi.regions import BoundedRegions, LowRankFit, own_regions
 from kinlearn.sharing import Independent, LearnedPrior, LowRank
 from kinlearn.sharing.base import Sharing
 from kinlearn.sharing.schedule import RefitSchedule
 from kinlearn.storage.saveable import Tree
+from kinlearn.theory.lone import eleanor_radius
 from kinlearn.theory.mtlr import lsvi_radius
 
 _RESTART_GROWTH = 0.3
@@ -166,10 +168,7 @@ class MTLRLSVI(GlobalAgent):
         self.radius = radius if isinstance(radius, str) else number("radius", radius)
         self.rank = whole("rank", rank)
         self.ridge = None if ridge is None else positive("ridge", ridge)
-        self.norm_bound = None if norm_bound is None else positive("norm_bound", norm_bound)
-        self.episodes = None if episodes is None else whole("episodes", episodes)
-        self.delta = number("delta", delta, high=1, above=True)
-        self.bellman_error = number("bellman_error", bellman_error)
+        self._assume(norm_bound, episodes, delta, bellman_error)
         self._restarts = RefitSchedule()
         super().__init__(features, horizon, width, available, seed)
 
@@ -196,10 +195,7 @@ class MTLRLSVI(GlobalAgent):
     def _printed_radius(self, **sizes: Any) -> float:
         if not isinstance(self.radius, str):
             return self.radius
-        episodes = self.episodes or int(self._data.sums.gram[:, 0, 0, 0].max()) + 1
-        return lsvi_radius(
-            episodes=episodes, delta=self.delta, bellman_error=self.bellman_error, **sizes
-        )
+        return lsvi_radius(**self._assumed(), **sizes)
 
     def _fitted(self) -> Tree:
         return {"bases": self._bases, "episodes_at_restart": self._restarts.fitted}
@@ -212,14 +208,28 @@ class MTLRLSVI(GlobalAgent):
 class ELEANOR(GlobalAgent):
     """Each task alone, by Zanette, Lazaric, Kochenderfer and Brunskill: `MTLRLSVI` with no rank.
 
-    Each task has an ellipsoid of its own at each step, whose radius is `width` squared times its
-    noise variance. Unlike the paper's, the value has an unpenalised level.
+    Each task has an ellipsoid of its own at each step.
+
+    Args:
+        features: phi as (S, A, d), or a function from n states to (n, A, d).
+        horizon: Steps in an episode.
+        width: Multiplies the root of the radius.
+        ridge: lambda.
+        radius: "calibrated" is the task's noise variance, and adds an unpenalised level to phi.
+            "theory" is `theory.eleanor_radius`, and bounds the coefficients' norm.
+        norm_bound: For the theory, D. By default sqrt(d).
+        episodes: For the theory, T. By default the most that any task has played, and one more.
+        delta, bellman_error: For the theory, each task's chance of failure, and the inherent
+            Bellman error.
+        available: Which actions may be taken: (S, A) booleans, or a function from n states to
+            (n, A). All, if left out.
+        seed: Fixes every draw.
 
     Attributes:
         solution: The last plan's coefficients, objective and slack.
     """
 
-    _arguments = ("ridge",)
+    _arguments = ("radius", "ridge", "norm_bound", "episodes", "delta", "bellman_error")
 
     def __init__(
         self,
@@ -228,14 +238,33 @@ class ELEANOR(GlobalAgent):
         *,
         width: float = 1.0,
         ridge: float = 1.0,
+        radius: Literal["calibrated", "theory"] = "calibrated",
+        norm_bound: float | None = None,
+        episodes: int | None = None,
+        delta: float = 0.05,
+        bellman_error: float = 0.0,
         available: Mask = None,
         seed: int | None = None,
     ) -> None:
-        self.ridge = positive("ridge", ridge)
+        if radius not in ("calibrated", "theory"):
+            raise InputError(f'radius must be "calibrated" or "theory", not {radius!r}')
+        self.radius, self.ridge = radius, positive("ridge", ridge)
+        self._assume(norm_bound, episodes, delta, bellman_error)
         super().__init__(features, horizon, width, available, seed)
 
     def _rule(self) -> Sharing:
         return Independent(ridge=self.ridge, level=True)
 
     def _regions(self, deciding: int) -> RegionMaker:
-        return own_regions(self.ridge, self.width, self._data.noise_variance)
+        if self.radius == "calibrated":
+            return own_regions(self.ridge, self.width, self._data.noise_variance)
+        size = self._data.sums.gram.shape[2] - 1
+        bound = self.norm_bound or math.sqrt(size)
+        radius = eleanor_radius(
+            dimension=size,
+            horizon=self.horizon,
+            norm_bound=bound,
+            ridge=self.ridge,
+            **self._assumed(),
+        )
+        return partial(BoundedRegions.fit, self.ridge, bound, self.width**2 * radius)

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from kinlearn.inputs import Floats
 from kinlearn.linear.confidence_set import ConfidenceSet
-from kinlearn.linear.low_rank import apply, best_fit, loss
-from kinlearn.linear.moments import Moments
+from kinlearn.linear.low_rank import Subspace, apply, best_fit, loss
+from kinlearn.linear.moments import Moments, with_ridge
 from kinlearn.linear.roots import inverse_root
 
 _LEVEL_RIDGE = 0.01  # keeps V invertible; it pulls toward the targets' mean, so it adds no bias
@@ -141,3 +141,37 @@ def own_regions(
         return OwnRegions(apply(root.mT, whitened), gram, width**2 * variance, root)
 
     return regions
+
+
+@dataclass
+class BoundedRegions(OwnRegions):
+    """Each task's ellipsoid, cut down to the coefficients whose norm is at most `norm_bound`."""
+
+    norm_bound: float
+
+    @classmethod
+    def fit(
+        cls, ridge: float, norm_bound: float, radius: float, step: int, moments: Moments
+    ) -> Self:
+        """Around each task's ridge regression on phi, with no level."""
+        slopes = moments.slopes(level=False)
+        gram, cross = with_ridge(slopes.gram, ridge), slopes.cross
+        centre = np.linalg.solve(gram, cross)[:, :, 0]
+        return cls(centre, gram, np.full(len(gram), radius), inverse_root(gram), norm_bound)
+
+    def furthest(self, directions: Floats) -> Floats:
+        """The fit in the ball to V centre + eta directions, for the most eta that is a member."""
+        ball = Subspace(self.gram, np.eye(self.centre.shape[1]), self.norm_bound)
+        moment, reach = (
+            apply(self.gram, self.centre),
+            np.vecdot(self.response(directions), directions),
+        )
+        # Bisect log eta, from far below the eta that would reach the boundary with no ball.
+        best, eta = ball.solve(moment)[0], 1e-3 * np.sqrt(self.radius / np.maximum(reach, 1e-200))
+        for factor in 2.0 ** (0.5 ** np.arange(-4, 12)):
+            trial = ball.solve(moment + (eta * factor)[:, None] * directions)[0]
+            inside = (
+                np.vecdot(trial - self.centre, apply(self.gram, trial - self.centre)) <= self.radius
+            )
+            best[inside], eta = trial[inside], np.where(inside, eta * factor, eta)
+        return best

@@ -81,11 +81,12 @@ class ModelAgent(Agent[TablePolicy]):
         return TablePolicy(ids, actions)
 
     def _worth(self, ids: list[TaskId], starts: Any) -> Worth:
-        found = np.empty((3, len(ids)))
+        found = np.empty((4, len(ids)))
         for places, model in self._estimates(ids):
-            actions = model.cautious_actions(self.horizon, self._can_end)
             distinct, inverse = np.unique(starts[places], return_inverse=True)
-            found[:, places] = np.array(model.worth(actions, distinct))[:, inverse]
+            found[:, places] = np.array(model.worth(self.horizon, self._can_end, distinct))[
+                :, inverse
+            ]
         return Worth(*found)
 
     def _estimates(self, ids: list[TaskId]) -> Iterator[tuple[list[int], EstimatedMDP]]:

@@ -114,9 +114,19 @@ class BiasedRidge:
         witnesses = Witnesses((design.tries(task.gram) for task in family), available)
         given = self.estimator is None and self.bias.any()  # the user vouches for it
         for row in rows:
-            tries = design.tries(self.sums(row).gram)
-            ignorance = witnesses.ignorance(tries) * (not given)
-            yield Evidence(design, self.fit(row).covariance, tries, ignorance)
+            task, (weights, covariance, _) = self.sums(row), self.fit(row)
+            tries = design.tries(task.gram)
+            trust, ignorance = witnesses.vouch(tries)
+            if family:  # weaken the pull of the bias where the family cannot vouch for it
+                precision = design.invert(covariance)
+                spread = design.invert(precision - task.gram)
+                centre = design.times(spread, design.times(precision, weights) - task.cross)
+                pull = design.invert(
+                    spread + design.spread((1 - trust) ** 2) * design.scale / self._lone_ridge
+                )
+                covariance = design.invert(pull + task.gram)
+                weights = design.times(covariance, design.times(pull, centre) + task.cross)
+            yield Evidence(design, weights, covariance, tries, ignorance * (not given))
 
     def add(
         self, row: int, pairs: Ints, targets: Floats, score: Callable[[Floats], Floats]

@@ -50,6 +50,11 @@ class OneHotDesign:
         """How often each pair, or others that tell as much, was tried."""
         return gram[self.index]
 
+    def spread(self, variances: Floats) -> Floats:
+        """A covariance of the weights that gives each pair's estimate about its variance."""
+        sharing = np.bincount(self.index, minlength=self.size)
+        return np.bincount(self.index, variances, self.size) / np.maximum(sharing, 1)
+
     def snapshot(self) -> Tree:
         return {"index": self.index, "size": self.size}
 
@@ -91,6 +96,10 @@ class DenseDesign:
     def tries(self, gram: Floats) -> Floats:
         widths = self.widths(self.invert(gram + 1e-6 * self.scale * self.identity))
         return 1 / np.maximum(widths**2, 1e-12)
+
+    def spread(self, variances: Floats) -> Floats:
+        solver = np.linalg.pinv(self.matrix, rtol=1e-3)
+        return np.asarray((solver * variances) @ solver.T * len(variances) / self.size)
 
     def snapshot(self) -> Tree:
         return {"matrix": self.matrix}

@@ -115,12 +115,15 @@ class LearnedRewards(Rewards):
 
     def estimate(self, row: int) -> tuple[Floats, Floats, float]:
         """Each pair's expected reward and width w, and the standard deviation of the noise."""
+        fit = self.regression.fit(row)
+        means, noise_std = self._predicted(row, fit.weights)
+        return means, self.regression.design.widths(fit.covariance), noise_std
+
+    def _predicted(self, row: int, weights: Floats) -> tuple[Floats, float]:
         design, task = self.regression.design, self.regression.sums(row)
-        weights, covariance, _ = self.regression.fit(row)
         explained = _explained(weights, task.cross, design.times(task.gram, weights))
-        noise = math.sqrt(max(task.squares - explained, 0.0) / max(task.count, 1))
-        means = self.origin + design.predict(weights, slice(None))[:, 0]
-        return means, design.widths(covariance), noise
+        noise_std = math.sqrt(max(task.squares - explained, 0.0) / max(task.count, 1))
+        return self.origin + design.predict(weights, slice(None))[:, 0], noise_std
 
     def optimistic(self, row: int) -> Floats:
         """Each pair's estimate + w (noise + w min(room, range)) / 2, within the room to hope."""
@@ -136,7 +139,8 @@ class LearnedRewards(Rewards):
 
     def payoffs(self, rows: list[int], available: Bools) -> Iterator[Payoffs]:
         for row, evidence in zip(rows, self.regression.evidence(rows, available), strict=True):
-            (means, _, noise_std), count = self.estimate(row), self.regression.sums(row).count
+            means, noise_std = self._predicted(row, evidence.weights)
+            count = self.regression.sums(row).count
             # A pair that was tried once fits without error, so such rows say nothing of the noise.
             spare = max(count - min(int(np.sum(evidence.tries > 0.5)), evidence.design.size), 0)
             variance = (count * noise_std**2 + (self._span / 2) ** 2) / (spare + 1)

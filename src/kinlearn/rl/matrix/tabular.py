@@ -13,7 +13,7 @@ from kinlearn.kernels.jit import kernel
 from kinlearn.rl.availability import Mask
 from kinlearn.rl.matrix.agent import ModelAgent
 from kinlearn.rl.matrix.backups import Core
-from kinlearn.rl.matrix.deployment import Evidence
+from kinlearn.rl.matrix.deployment import Evidence, untried
 from kinlearn.rl.matrix.designs import tabular_design
 from kinlearn.rl.matrix.rewards import reward_model
 from kinlearn.rl.policy import choose_best
@@ -48,8 +48,10 @@ class Counts:
 
     def evidence(self, rows: list[int], available: Bools) -> Iterator[Evidence]:
         for row in rows:
-            tries = self.table(row, can_end=True).sum(axis=1)
-            yield Evidence(tabular_design(len(tries)), 1 / (tries + 1), tries, np.exp(-tries))
+            tries, weights = self.table(row, can_end=True).sum(axis=1), self.estimate(row).weights
+            yield Evidence(
+                tabular_design(len(tries)), weights, 1 / (tries + 1), tries, untried(tries)
+            )
 
     def snapshot(self) -> Tree:
         return {"counts": np.array(self._tables)}

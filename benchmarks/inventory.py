@@ -1,0 +1,127 @@
+"""Stock control at 20 sites with real demand: learning online, and fitting a policy to a log.
+
+    python benchmarks/inventory.py [--seeds 10] [--first-seed 1000] [--demand TABLE]
+
+Every agent runs on its defaults. Losses are in per cent of the best possible profit.
+"""
+
+import argparse
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import kinlearn as kl
+from kinlearn import envs, rl
+from kinlearn.intervals import mean, ratio
+
+WEEKS, QUARTER, LOGGED_WEEKS = 104, 13, 52
+
+
+def by_features(kind, shops, seed):
+    return kind(shops.features, shops.horizon, available=shops.available, seed=seed)
+
+
+def tabular(shops, seed):
+    sizes = shops.n_states, shops.n_actions
+    return kl.BUCMatrixRL(sizes, None, shops.horizon, available=shops.available, seed=seed)
+
+
+def by_rule(kind, shops, seed):
+    return kind(shops.shelf, shops.price, shops.holding_cost, shops.delivery_cost)
+
+
+def fixed_levels(shops, seed):
+    """Each site orders up to one level on every day: its mean demand from Monday to Friday."""
+    agent = rl.Newsvendor(shops.shelf, shops.price, shops.holding_cost)
+    levels = np.rint(shops.demand_chances[:, :5].mean(axis=1) @ np.arange(shops.shelf + 1))
+    orders = np.maximum(levels[:, None, None] - shops.stock, 0).astype(int)
+    policy = agent.plan(range(shops.n_tasks), 0)
+    policy.actions[:] = orders
+    return Unchanging(policy)
+
+
+class Unchanging:
+    def __init__(self, policy):
+        self.policy = policy
+
+    def plan(self, tasks, starts):
+        return self.policy
+
+    def learn(self, *episodes):
+        pass
+
+
+LEARNERS = {
+    "LSVI": partial(by_features, kl.LSVI),
+    "LSVIUCB": partial(by_features, kl.LSVIUCB),
+    "BUCMatrixRL, one-hot": tabular,
+}
+RULES = {
+    "Newsvendor": partial(by_rule, rl.Newsvendor),
+    "StockPlanner": partial(by_rule, rl.StockPlanner),
+}
+LOGGERS = {"a fixed level": fixed_levels, **RULES}
+
+
+def loss(shops, regrets):
+    return 100 * np.mean(regrets, axis=-1) / shops.optimal_values[:, 0].mean()
+
+
+def play(agent, shops, weeks, seed):
+    """The arguments of `learn` for all the weeks, and each week's loss."""
+    rng, sites, played = np.random.default_rng(seed), np.arange(shops.n_tasks), []
+    for _ in range(weeks):
+        starts = shops.start_states(sites, rng)
+        played.append(shops.play(agent.plan(sites, starts), sites, starts, rng))
+        agent.learn(sites, *played[-1][:3])
+    *log, _ = map(np.concatenate, zip(*played, strict=True))
+    return (np.tile(sites, weeks), *log), loss(shops, [week.regret for week in played])
+
+
+def online(shops, seeds):
+    print(f"  Loss in the first {QUARTER} weeks, all {WEEKS}, and the last {QUARTER}")
+    losses = {}
+    for name, make in (LEARNERS | RULES).items():
+        weekly = np.array([play(make(shops, seed), shops, WEEKS, seed)[1] for seed in seeds])
+        losses[name] = [
+            part.mean(axis=1) for part in (weekly[:, :QUARTER], weekly, weekly[:, -QUARTER:])
+        ]
+        print(
+            f"    {name:22}", *(f"{mean(part):.1f}" for part in losses[name]), sep="  ", flush=True
+        )
+    ratios = map(ratio, losses["LSVI"], losses["LSVIUCB"])
+    print(f"    {'LSVI over LSVIUCB':22}", *(f"{part:.2f}" for part in ratios), sep="  ")
+
+
+def from_logs(shops, seeds):
+    sites = np.arange(shops.n_tasks)
+    for source, logger in LOGGERS.items():
+        logs = [play(logger(shops, seed), shops, LOGGED_WEEKS, seed) for seed in seeds]
+        logged = [weekly.mean() for _, weekly in logs]
+        print(f"  The log of {source} lost {mean(logged):.1f}. The policy's loss over that:")
+        for name, make in LEARNERS.items():
+            deployed, covered = [], []
+            for seed, (log, _) in zip(seeds, logs, strict=True):
+                agent = make(shops, seed)
+                agent.learn(*log)
+                regrets = shops.regret(agent.policy(sites), sites, 0 * sites)
+                truth, claimed = shops.optimal_values[:, 0] - regrets, agent.value(sites, 0)
+                deployed.append(loss(shops, regrets))
+                covered.append((claimed.low <= truth) & (truth <= claimed.high))
+            coverage = f"its value's interval covers {np.mean(covered):.0%}"
+            print(f"    {name:22}  {ratio(deployed, logged):.2f}  {coverage}", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--demand", help="a table for envs.inventory; by default its own")
+    options = parser.parse_args()
+    with threadpool_limits(1):
+        for cost in (0.0, 1.5):
+            print(f"A delivery costs {cost}")
+            shops = envs.inventory(options.demand, delivery_cost=cost)
+            for measure in (online, from_logs):
+                measure(shops, range(options.first_seed, options.first_seed + options.seeds))
