@@ -2,18 +2,22 @@
 
 import copy
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from kinlearn.features.drafting import matching
 from kinlearn.inputs import MAX_MAGNITUDE, InputError, number, task_ids, whole
 from kinlearn.offline.logs.events import Event, events, is_decision_log, rewarded
 from kinlearn.offline.logs.log import Log
 from kinlearn.offline.logs.rows import MIN_PROPENSITY, Tally
-from kinlearn.tables import BadRows, name_key
+from kinlearn.offline.logs.served import Served, is_served, read_served
+from kinlearn.tables import BadRows, name_key, parse_record
 
 ROLES = ("task", "action", "propensity", "time", "slot", "offered", "reward")
 MAX_CONTEXT = 1000
+
+_Parsed: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]  # the roles but reward; the context
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,10 @@ class NamedDecisions:
 
 def named_decisions(log: Log) -> NamedDecisions | None:
     """The decisions in the log's sources, if those are records of this kind and not tables."""
+    if any(served := list(map(is_served, log.sources))):
+        if not all(served):
+            raise InputError("a service's decisions and other tables cannot be read together")
+        return _from_service(log)
     if all(map(is_decision_log, log.sources)) and _has_names(log):
         return _from_decision_log(log)
     return None
@@ -72,7 +80,7 @@ def _has_names(log: Log) -> bool:
 def _from_decision_log(log: Log) -> NamedDecisions:
     tally, offers = Tally(bad_rows=BadRows(log.skip_bad_rows)), dict[str, str]()
 
-    def parse(event: Event) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def parse(event: Event) -> _Parsed:
         task, action = (task_ids([event[role]], role)[0][0] for role in ("task", "action"))
         offered, context = event["actions"], event.get("context") or {}
         if not isinstance(offered, list) or action not in task_ids(offered, "actions")[0]:
@@ -87,9 +95,26 @@ def _from_decision_log(log: Log) -> NamedDecisions:
             offers.setdefault(offer, offer),  # equal offers share their memory
         ), context
 
+    return _gathered(rewarded(log.sources, tally, parse), tally)
+
+
+def _from_service(log: Log) -> NamedDecisions:
+    tally, offers = Tally(bad_rows=BadRows(log.skip_bad_rows)), dict[str, str]()
+
+    def parse(row: Served) -> _Parsed:
+        offer = offers.setdefault(row.offered, row.offered)
+        if (context := parse_record(row.context)) is None:
+            raise InputError(f"the context of the decision {row.id} is not a JSON object")
+        return (row.task, row.action, row.propensity, row.time, row.slot, offer), context
+
+    rows = (row for source in log.sources for row in read_served(source, tally))
+    return _gathered(((parse(row), row.reward) for row in rows), tally)
+
+
+def _gathered(rows: Iterable[tuple[_Parsed, float]], tally: Tally) -> NamedDecisions:
     columns: dict[str, list[Any]] = {role: [] for role in ROLES}
     context: dict[str, list[Any]] = {}
-    for row, ((cells, known), reward) in enumerate(rewarded(log.sources, tally, parse)):
+    for row, ((cells, known), reward) in enumerate(rows):
         for values, cell in zip(columns.values(), (*cells, reward), strict=True):
             values.append(cell)
         context |= {name: [None] * row for name in known if name not in context}
