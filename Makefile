@@ -4,13 +4,22 @@ BIN := $(VENV)/bin
 BENCH_VENV ?= .venv-bench
 LOWEST_VENV ?= .venv-lowest
 
-.PHONY: demo test lint lowest bench rivals
+.PHONY: demo test test-servers fuzz lint lowest bench rivals
 
 demo: $(VENV)/.installed
 	$(BIN)/kinlearn demo --out results/demo
 
 test: lint
 	$(BIN)/pytest -q -n 2
+
+# Needs PostgreSQL and Chromium installed. The tests start their own, on loopback.
+test-servers: $(VENV)/.installed-dev
+	$(BIN)/pytest -q -n 2 -m servers tests/service
+
+# Schemathesis, on a service that the test starts.
+fuzz: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[fuzz]'
+	$(BIN)/pytest -q -s -m fuzz tests/service
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kinlearn.cli import experiments, logs
+from kinlearn.cli import experiments, logs, serve
 from kinlearn.cli.terminal import say
 from kinlearn.inputs import InputError
 
@@ -28,6 +28,9 @@ for command in (
     logs.evaluate,
     logs.recommend,
     logs.inspect,
+    serve.serve,
+    serve.export,
+    serve.prune,
 ):
     app.command()(command)
 

@@ -1,0 +1,1 @@
+"""The routes, what guards them, and the page."""

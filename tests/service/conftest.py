@@ -1,0 +1,50 @@
+from contextlib import ExitStack
+
+import pytest
+from service.support import Clock, Local, PostgreSQL, Process
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    server = PostgreSQL()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def file(tmp_path):
+    return str(tmp_path / "store.db")
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.servers)])
+def store(request, file):
+    if request.param == "sqlite":
+        return file
+    return request.getfixturevalue("postgresql").new_store()
+
+
+@pytest.fixture
+def start():
+    """Starts services in this process. All share one clock."""
+    clock = Clock()
+    with ExitStack() as stack:
+
+        def start(store, **settings):
+            local = Local(store, clock, **settings)
+            stack.callback(local.close)
+            return local
+
+        yield start
+
+
+@pytest.fixture
+def launch():
+    """Starts services in other processes."""
+    with ExitStack() as stack:
+
+        def launch(*arguments, **options):
+            server = Process(*arguments, **options)
+            stack.callback(server.kill)
+            return server
+
+        yield launch
