@@ -232,7 +232,7 @@ class Bandit(OnlineLearner):
             rows = self._model.admit(ids, dimension, "chosen_features")
             with costs.progress("adding rows to", self._model, len(rows) * dimension**2):
                 if counts is None:
-                    self._model.update(rows, features, values, self._keep)
+                    self._model.update(rows, features, values, self._keep, decided=False)
                 else:
                     self._model.update_weighted(ids, features, values, counts)
             self._names.remember(chosen_features)

@@ -1,11 +1,13 @@
 """What a bandit knows: its tasks, their belief, and when the shared part is next refitted."""
 
+import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
 
+from kinlearn.bandits.dead_start import DeadStart
 from kinlearn.bandits.results import Coefficients
 from kinlearn.inputs import Floats, InputError, Ints, TaskId, TaskIndex
 from kinlearn.linear.beliefs.base import Belief
@@ -13,6 +15,7 @@ from kinlearn.linear.prior import Prior, Shared
 from kinlearn.linear.statistics import Statistics
 from kinlearn.linear.weighted import fill_weighted
 from kinlearn.sharing.base import Sharing
+from kinlearn.sharing.learned.novelty import Novelty
 from kinlearn.sharing.schedule import RefitSchedule
 
 
@@ -28,6 +31,8 @@ class Model:
         self._entropy = entropy
         self._refits = 0
         self._schedule = RefitSchedule()
+        self._novelty: Novelty | None = None
+        self._dead_start = DeadStart() if sharing._watchful else None
 
     def side_stream(self) -> np.random.Generator:
         """Random numbers that do not disturb those of the decisions."""
@@ -52,11 +57,32 @@ class Model:
         self.belief, self.dimension = belief, dimension
         return rows
 
-    def update(self, rows: Ints, features: Floats, rewards: Floats, keep: float) -> None:
+    def update(
+        self, rows: Ints, features: Floats, rewards: Floats, keep: float, decided: bool = True
+    ) -> None:
+        """Learn from rows: the learner's own decisions if `decided`, and else history."""
+        dead = decided and self._dead_start is not None and self._dead_start.ended_by(rewards)
+        if self._dead_start is not None and not (decided and self._dead_start.watching):
+            self._dead_start = None
+        if dead:
+            statistics = Statistics(self.dimension)
+            statistics.grow(len(self.index))
+            self.belief = self.sharing._belief(statistics, self.sharing._initial(self.dimension))
+            self._schedule, self._novelty = RefitSchedule(), None
         self.belief.update(rows, features, rewards, keep)
         self._schedule.new += len(rows)
+        if self._novelty is not None:
+            self._novelty.add(features, rewards)
+        if dead:
+            warnings.warn(
+                "the first rewards were all 0, unlike those since; they were taken for a fault "
+                "in recording, and learning starts again from this batch",
+                stacklevel=4,
+            )
 
     def refit_due(self) -> bool:
+        if self._novelty is not None and self._novelty.due():
+            return True
         growth = self.sharing._refit_growth()
         return self.dimension > 0 and self._schedule.due(growth, self.belief.prior)
 
@@ -73,14 +99,26 @@ class Model:
         rows = np.flatnonzero(statistics.counts)
         if len(rows) == 0:
             return None
-        if (wanted := self.sharing._tasks_to_fit(len(rows))) < len(rows):
-            # Favour the tasks that have more to say, up to the rows that pin one down.
-            weights = np.minimum(statistics.counts[rows], statistics.side)
-            rows = rows[np.argsort(rng.exponential(size=len(rows)) / weights)[:wanted]]
-        # Far from zero, sums of squares would lose the digits that matter.
-        origin = statistics.means(rows) if self.sharing.level else np.zeros(self.dimension + 1)
-        moments = statistics.moments(rows, origin)
-        return lambda: self.sharing._fit(moments, previous, rng).shifted(origin)
+        if self._novelty is not None:
+            self._novelty.restart(statistics)
+        elif self.sharing._watchful:
+            self._novelty = Novelty.of(statistics)
+        fit, ids = self.sharing._begin_fit(statistics, rows), self.index.ids
+
+        def fit_and_warn() -> Prior:
+            prior = fit(previous, rng)
+            if len(wild := np.setdiff1d(prior.wild, previous.wild)):
+                names = ", ".join(repr(ids[row]) for row in wild[:3])
+                more = f" and {len(wild) - 3} more" if len(wild) > 3 else ""
+                warnings.warn(
+                    f"a reward of task {names}{more} is far beyond all others; such a task is "
+                    "left out of what tasks share, and if that reward is a mistake its own "
+                    "estimates are wrong until it is removed",
+                    stacklevel=2,
+                )
+            return prior
+
+        return fit_and_warn
 
     def merge(self, other: "Model") -> None:
         if other.dimension == 0:
@@ -88,6 +126,9 @@ class Model:
         rows = self.admit(other.index.ids, other.dimension, "other")
         self.belief.statistics.merge(rows, other.belief.statistics)
         self.belief.adopt(self.belief.prior)
+        self._dead_start = None
+        if self._novelty is not None:
+            self._novelty.merge(other.belief.statistics)
         self._schedule.new += float(other.belief.statistics.counts.sum())
 
     def update_weighted(
@@ -113,6 +154,7 @@ class Model:
         if ids:
             self.index = TaskIndex(self.index.ids[row] for row in kept)
             self.belief.statistics.select(kept)
+            self._novelty = None
             self.belief.adopt(self.sharing._initial(self.dimension))
         return new_rows
 
@@ -153,11 +195,13 @@ class Model:
             "refits": self._refits,
             "fitted_rows": self._schedule.fitted,
             "new_rows": self._schedule.new,
+            "dead_start": self._dead_start and self._dead_start.snapshot(),
         }
         if self.dimension:
             snapshot["statistics"] = self.belief.statistics.snapshot()
             snapshot["prior"] = self.belief.prior.snapshot()
             snapshot["belief"] = self.belief.snapshot()
+            snapshot["novelty"] = self._novelty and self._novelty.snapshot()
         return snapshot
 
     @classmethod
@@ -165,6 +209,7 @@ class Model:
         model = cls(sharing, snapshot["entropy"])
         model._refits = snapshot["refits"]
         model._schedule = RefitSchedule(snapshot["fitted_rows"], snapshot["new_rows"])
+        model._dead_start = snapshot["dead_start"] and DeadStart(**snapshot["dead_start"])
         if "statistics" in snapshot:
             model.index = TaskIndex(snapshot["tasks"])
             statistics = Statistics.from_snapshot(snapshot["statistics"], len(model.index))
@@ -173,4 +218,6 @@ class Model:
                 raise ValueError("its prior and its statistics differ in size")
             model.belief, model.dimension = sharing._belief(statistics, prior), statistics.dimension
             model.belief.restore(snapshot["belief"])
+            if sharing._watchful and model._schedule.fitted:
+                model._novelty = Novelty.from_snapshot(snapshot["novelty"], statistics)
         return model

@@ -11,6 +11,7 @@ from kinlearn.kernels.jit import kernel
 
 _PATIENCE = 100.0  # the rows at which a wider hypothesis has doubled its odds
 _DOUBT = 8.0  # in log odds
+_RUT = 10.0  # the rows that one counts as, in a task that has only ever played one candidate
 
 
 @kernel
@@ -41,6 +42,16 @@ def choose(evidence: Floats, count: float) -> int:
         if evidence[hypothesis] + favour > evidence[chosen]:
             chosen, favour = hypothesis, favour + _DOUBT
     return chosen
+
+
+@kernel
+def rows_in_a_rut(count: float, variety: float) -> float:
+    """A better count for `choose`, where it is known how far a task's features have varied.
+
+    `variety` is their sum of squared deviations in standard units: about the number of rows that
+    were not on the task's usual candidate. A task that tries everything needs no favour.
+    """
+    return _RUT * count / (1 + variety)
 
 
 @kernel

@@ -26,7 +26,6 @@ class Moments:
     cross: Floats  # sum x y': (M, d, o)
     squares: Floats  # sum |y|^2: (M,)
     counts: Floats  # rows: (M,)
-    discrete: bool = False  # whether y mostly repeats a few values, as clicks do
     feature_ranges: Floats | None = None  # (d,): how far each can vary, if known
 
     @property

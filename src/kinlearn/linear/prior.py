@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numba.extending import register_jitable
 
-from kinlearn.inputs import Floats
+from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.triangular import pack
 from kinlearn.tabular import Tabular
 
@@ -17,7 +17,7 @@ PINNED, FREE = 1e100, 1e-6  # roots of the precision of a level held at zero, or
 _STORED_SHARED = "mean", "basis", "strengths", "stray_std", "noise_std", "feature_scale"
 _STORED = (
     *("mean", "roots", "log_weights", "noise_dof", "alone", "trend", "usual_spread"),
-    *("tentative", "settled", "details"),
+    *("wild", "tentative", "patience", "details"),
 )
 
 
@@ -79,10 +79,15 @@ class Shared(Tabular):
 class Prior:
     """A mixture of Gaussians over [level, coefficients] with one mean.
 
-    Component c has precision roots[c]' roots[c] / noise variance, and the first is the usual one.
-    Each task scales noise and prior together by a factor of its own, which is inverse-gamma with
-    `noise_dof` degrees of freedom. Its mean moves by trend (spread - 1), where spread is its
-    `relative_spread` to `usual_spread`. `alone` is the root of a far wider component.
+    Hypothesis c has precision roots[c]' roots[c] / noise variance, and the first is the usual one.
+    `alone` is the root of a far wider one. Each task scales noise and prior together by a factor
+    of its own, which is inverse-gamma with `noise_dof` degrees of freedom.
+
+    A task that weighs heavily in the mean would meet its own data twice. So it has an entry in
+    `own`: its row, and a mean and roots (ending in `alone`) that were fitted without it.
+
+    Only priors saved by version 0.1 have a `trend`. A task's mean then moves by trend (spread - 1),
+    where spread is its `relative_spread` to `usual_spread`.
     """
 
     mean: Floats
@@ -94,7 +99,9 @@ class Prior:
     trend: Floats | None = None
     usual_spread: float = 1.0
     tentative: bool = False  # a placeholder: the data gave nothing to fit
-    settled: bool = False  # more data will move it little, so refits can be half as frequent
+    patience: float = 1.0  # multiplies the growth of the data at which a refit is due
+    own: tuple[tuple[int, Floats, Floats], ...] = ()
+    wild: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # rows left out of the fit
     details: dict[str, Any] = field(default_factory=dict)  # the rule's own, for its next fit
 
     @classmethod
@@ -113,14 +120,10 @@ class Prior:
 
     def shifted(self, origin: Floats) -> Self:
         """This prior, fitted to [x, y] measured from `origin`, for x and y as they come."""
-        mean, roots = self.mean.copy(), self.with_alone().roots.copy()
+        mean, roots = self.mean.copy(), self.roots.copy()
         mean[0] += origin[-1] - origin[:-1] @ mean[1:]
         roots[:, 0, 1:] += roots[:, 0, :1] * origin[:-1]
-        trend = self.trend
-        if trend is not None:
-            trend = np.append(trend[0] - origin[:-1] @ trend[1:], trend[1:])
-        alone = None if self.alone is None else roots[-1]
-        return replace(self, mean=mean, roots=roots[: len(self.roots)], alone=alone, trend=trend)
+        return replace(self, mean=mean, roots=roots)
 
     def with_alone(self) -> Self:
         """With `alone` as one more component, as likely as the last."""
@@ -142,10 +145,11 @@ class Prior:
 
     def snapshot(self) -> dict[str, Any]:
         shared = {key: getattr(self.shared, key) for key in _STORED_SHARED}
-        return {"shared": shared} | {key: getattr(self, key) for key in _STORED}
+        own = [{"row": row, "mean": mean, "roots": roots} for row, mean, roots in self.own]
+        return {"shared": shared, "own": own} | {key: getattr(self, key) for key in _STORED}
 
     @classmethod
     def from_snapshot(cls, snapshot: dict[str, Any]) -> Self:
         shared = Shared(**{key: snapshot["shared"][key] for key in _STORED_SHARED})
-        snapshot = {"alone": None} | snapshot  # some files of format 1 lack it
-        return cls(shared=shared, **{key: snapshot[key] for key in _STORED})
+        own = tuple((task["row"], task["mean"], task["roots"]) for task in snapshot["own"])
+        return cls(shared=shared, own=own, **{key: snapshot[key] for key in _STORED})

@@ -12,7 +12,7 @@ from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.jit import kernel
 
 REMEMBERED = 12
-TALLIES = 4
+TALLIES = 3
 
 
 class Pulls(NamedTuple):
@@ -52,8 +52,7 @@ def remember(
 ) -> None:
     """Count each row, and move it to the front of its task's recent (fingerprint, reward) pairs.
 
-    A task's tallies are its rows; its repeated pulls with the same reward, and with another; and
-    its other pulls whose reward equalled the one before.
+    A task's tallies are its rows, and its repeated pulls with the same reward and with another.
     """
     for i in range(len(rows)):
         row, fingerprint = rows[i], _fingerprint(features[i], weights)
@@ -65,8 +64,6 @@ def remember(
             place += 1
         if same_fingerprint(fingerprint, recent[row, place, 0]):
             tallies[row, 1 if rewards[i] == recent[row, place, 1] else 2] += 1
-        elif rewards[i] == recent[row, 0, 1]:
-            tallies[row, 3] += 1
         for later in range(place, 0, -1):
             recent[row, later, 0] = recent[row, later - 1, 0]
             recent[row, later, 1] = recent[row, later - 1, 1]

@@ -11,6 +11,8 @@ from kinlearn.kernels.growing import resized
 from kinlearn.kernels.jit import kernel
 from kinlearn.linear import repeats
 from kinlearn.linear.moments import Moments
+from kinlearn.linear.reward_sums import add_rewards, merge_sums
+from kinlearn.linear.rows import Rows
 
 
 class Statistics:
@@ -27,6 +29,7 @@ class Statistics:
         self.tallies: Floats = np.zeros((1, repeats.TALLIES))
         self.recent: Floats = np.full((1, repeats.REMEMBERED, 2), np.nan)
         self.extremes = np.full((1, 2, dimension), np.nan)  # the least x, and the least -x
+        self.reward_sums = np.zeros((1, 5))
         self.last_row = -1
         self.fingerprint_weights = repeats.fingerprint_weights(dimension)
 
@@ -51,17 +54,19 @@ class Statistics:
         self.tallies = resized(self.tallies, length)
         self.recent = resized(self.recent, length, np.nan)
         self.extremes = resized(self.extremes, length, np.nan)
+        self.reward_sums = resized(self.reward_sums, length)
 
     def add(self, rows: Ints, features: Floats, rewards: Floats, keep: float) -> None:
         """Add the rows in order. Each multiplies the weight of its task's past by `keep`."""
-        arrays = self.factors, self.tallies, self.recent, self.extremes, self.fingerprint_weights
-        self.last_row = _add(*arrays, rows, features, rewards, keep)
+        arrays = self.factors, self.tallies, self.recent, self.extremes, self.reward_sums
+        self.last_row = _add(*arrays, self.fingerprint_weights, rows, features, rewards, keep)
 
     def merge(self, rows: Ints, other: "Statistics") -> None:
         """Add the data of `other`, whose tasks have `rows` here."""
         triangular.merge_into(self.factors, rows, other.factors, np.arange(len(rows)), self.side)
         self.tallies[rows] += other.tallies[: other.size]
         self.extremes[rows] = np.fmin(self.extremes[rows], other.extremes[: other.size])
+        merge_sums(self.reward_sums, rows, other.reward_sums)
         active = other.counts[: other.size] > 0
         self.recent[rows[active]] = other.recent[: other.size][active]
 
@@ -72,6 +77,7 @@ class Statistics:
         self.tallies = self.tallies[with_spare]
         self.recent = self.recent[with_spare]
         self.extremes = self.extremes[with_spare]
+        self.reward_sums = self.reward_sums[with_spare]
         self.size, self.last_row = len(kept), -1
 
     def means(self, rows: Ints) -> Floats:
@@ -81,11 +87,7 @@ class Statistics:
         return totals[1:] / (totals[0] or 1.0)
 
     def moments(self, rows: Ints, origin: Floats | None = None) -> Moments:
-        """The moments of [1, x] against y, with [x, y] measured from `origin`.
-
-        If no repeated pull has ever changed its reward, repeats say nothing about the noise, and
-        they are left out of the counts.
-        """
+        """The moments of [1, x] against y, with [x, y] measured from `origin`."""
         square = triangular.unpack(self.factors[rows])
         if origin is not None:
             head, shift = square[:, 0, 1:], square[:, 0, :1] * origin
@@ -94,19 +96,22 @@ class Statistics:
             left = np.einsum("ijk,ijk->k", square, square)[1:]
             square[:, :, 1 + np.flatnonzero(left <= 1e-22 * np.sum(shift**2, axis=0))] = 0
         products = square.mT @ square.copy()  # without the copy, NumPy picks a slower routine
-        counts, echoes, changes, ties = self.tallies[rows].T
-        # Every pull but a task's first could have tied with an earlier one.
-        tied, comparable = ties.sum(), (counts - 1).sum() - echoes.sum()
-        if changes.any():
-            tied, comparable = tied + echoes.sum(), comparable + echoes.sum()
-        return Moments(
-            gram=products[:, :-1, :-1],
-            cross=products[:, :-1, -1:],
-            squares=products[:, -1, -1],
-            counts=counts if changes.any() else counts - echoes,
-            discrete=bool(tied > comparable / 3 > 0),
-            feature_ranges=-self.extremes[rows].min(axis=0, initial=np.inf).sum(axis=0),
-        )
+        gram, cross, squares = products[:, :-1, :-1], products[:, :-1, -1:], products[:, -1, -1]
+        return Moments(gram, cross, squares, self._independent_counts(rows))
+
+    def rows(self, tasks: Ints) -> Rows:
+        """A compact copy of these tasks' data."""
+        counts, sums = self._independent_counts(tasks), self.reward_sums[tasks]
+        return Rows.of_factors(self.factors, tasks, counts, sums, self.feature_ranges())
+
+    def feature_ranges(self) -> Floats:
+        """How far each feature has varied."""
+        return np.nan_to_num(-np.fmin.reduce(self.extremes[: self.size + 1]).sum(axis=0))
+
+    def _independent_counts(self, tasks: Ints) -> Floats:
+        """If no repeated pull has ever changed its reward, repeats say nothing about the noise."""
+        counts, echoes, changes = self.tallies[tasks].T
+        return np.array(counts if changes.any() else counts - echoes)
 
     def snapshot(self) -> dict[str, Any]:
         return {
@@ -115,6 +120,7 @@ class Statistics:
             "tallies": self.tallies[: self.size].copy(),
             "recent": self.recent[: self.size].copy(),
             "extremes": self.extremes[: self.size].copy(),
+            "reward_sums": self.reward_sums[: self.size].copy(),
             "last_row": self.last_row,
         }
 
@@ -128,6 +134,7 @@ class Statistics:
         recent = snapshot["recent"][:, : repeats.REMEMBERED]  # a file may hold any number
         statistics.recent[:size, : recent.shape[1]] = recent
         statistics.extremes[:size] = snapshot["extremes"]
+        statistics.reward_sums[:size] = snapshot["reward_sums"]
         statistics.last_row = range(-1, size)[snapshot["last_row"] + 1]
         return statistics
 
@@ -138,6 +145,7 @@ def _add(
     tallies: Floats,
     recent: Floats,
     extremes: Floats,
+    reward_sums: Floats,
     fingerprint_weights: Floats,
     rows: Ints,
     features: Floats,
@@ -147,6 +155,7 @@ def _add(
     """One call for all of `Statistics.add`, since a call costs as much as a row."""
     triangular.add_rows(factors, rows, features, rewards, math.sqrt(keep))
     repeats.remember(recent, tallies, rows, features, rewards, fingerprint_weights, keep)
+    add_rewards(reward_sums, rows, rewards, keep)
     for i, row in enumerate(rows):
         for side, sign in enumerate((1.0, -1.0)):
             least = extremes[row, side]

@@ -4,6 +4,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels import triangular
+from kinlearn.linear.reward_sums import gaussian_sums, merge_sums
 from kinlearn.linear.statistics import Statistics
 
 _BATCH_FLOATS = 2**22
@@ -25,5 +26,7 @@ def fill_weighted(
         factors[:, : empty.side] = np.column_stack([np.ones(size), features[part], rewards[part]])
         factors[:, : empty.side] *= np.sqrt(weights[part])[:, None]
         triangular.merge_into(empty.factors, rows[part], factors, np.arange(size), empty.side)
+    empty.reward_sums[:] = 0
+    merge_sums(empty.reward_sums, rows, gaussian_sums(weights, rewards, np.zeros(len(rows))))
     # Each further copy is one more row, and one more repeat with the same reward.
     empty.tallies[:, :2] += np.bincount(rows, weights - 1, len(empty.tallies))[:, None]

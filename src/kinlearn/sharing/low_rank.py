@@ -53,7 +53,7 @@ class LowRank(Sharing):
     def _initial(self, dimension: int) -> Prior:
         if self.rank > dimension:
             raise InputError(f"rank is {self.rank}, but there are only {dimension} features")
-        # Any basis fits no data; a generic one favours no feature.
+        # Any basis fits no data. It only starts the search: beliefs ignore it until the first fit.
         basis = np.linalg.qr(np.random.default_rng(0).normal(size=(dimension, self.rank))).Q
         return self._prior(
             basis, np.zeros((1, dimension)), self.noise_std or 1.0, self.norm_bound or 1.0, True

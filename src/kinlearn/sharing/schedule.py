@@ -20,14 +20,14 @@ class RefitSchedule:
     def due(self, growth: float | None, prior: Prior | None = None) -> bool:
         """Whether the data has grown by the share `growth`; never, if that is None.
 
-        If the fit is a `prior`, one that has settled waits twice as long.
+        If the fit is a `prior`, its patience multiplies that share.
         """
         if growth is None or self.new == 0:
             return False
         if prior is None or prior.tentative:
             return self.new >= growth * self.fitted
         # Fewer rows than features would hardly move a fit.
-        return self.new >= growth * (1 + prior.settled) * (self.fitted + len(prior.shared.mean))
+        return self.new >= growth * prior.patience * (self.fitted + len(prior.shared.mean))
 
     def restart(self, fitted: float) -> None:
         """Note a refit that sees this much data."""

@@ -8,11 +8,10 @@ from scipy.linalg import subspace_angles
 from scipy.stats import gamma, kstest
 
 import kinlearn as kl
-from kinlearn.kernels.tridiagonal import tridiagonalise, whiten
-from kinlearn.sharing.learned.compressed import compress
-from kinlearn.sharing.learned.residuals import Residuals, missed_direction, stray_shape
+from kinlearn.kernels.tridiagonal import tridiagonalise
+from kinlearn.sharing.learned.residuals import Residuals, missed_direction
 from kinlearn.sharing.learned.sampler_kernels import draw_columns, draw_scores
-from kinlearn.sharing.learned.sampler_state import slice_step
+from kinlearn.sharing.learned.variances import slice_step
 
 
 def family(rank, stray=0.1, tasks=150, dimension=14):
@@ -69,6 +68,7 @@ def test_a_stranger_learns_alone_and_is_pointed_out():
     assert_allclose(found.mean[4], theta[4], atol=0.25)
 
 
+@pytest.mark.filterwarnings("ignore:a reward of task")
 @pytest.mark.parametrize("level", [-5, 0, 1, 2, 1000])
 def test_a_newcomer_with_opposite_tastes_finds_its_best_arm(level):
     rng, arms, means = np.random.default_rng(0), np.eye(5), np.linspace(0, 1, 5)
@@ -80,6 +80,7 @@ def test_a_newcomer_with_opposite_tastes_finds_its_best_arm(level):
     assert bandit.predict("new", arms).argmax() == 0
 
 
+@pytest.mark.filterwarnings("ignore:a reward of task")
 @pytest.mark.parametrize(("spike", "level_std"), [(1e6, 0), (0, 1e4)])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_wild_reward_or_level_spoils_no_other_task(spike, level_std, seed):
@@ -136,32 +137,14 @@ def test_regret_against_tuned_lone_learners(kind, options, limit):
     assert regret(kl.Bandit(seed=0), problem(kind, **sizes)) < limit * alone
 
 
-@pytest.mark.parametrize("count", [1, 3, 5, 6, 30])
-def test_compressed_rows_keep_the_marginal_likelihood(count):
-    rows = np.random.default_rng(count).normal(size=(count, 7))
-    rows[:, 0] = 1
-    covariance = 0.5 * np.eye(count) + 0.3 * rows[:, 1:-1] @ rows[:, 1:-1].T
-    data = compress((rows.T @ rows)[None], np.array([float(count)]))
-    whitened, log_determinants = whiten(data.overlap, 0.5, np.array([0.3]), data.rows)
-    products = whitened[0].T @ whitened[0]
-    products[-1, -1] += data.leftover[0] / 0.5
-    assert_allclose(products, rows.T @ np.linalg.solve(covariance, rows), atol=1e-9)
-    assert_allclose(log_determinants, np.linalg.slogdet(covariance / 0.5).logabsdet)
-
-
 def test_scores_are_drawn_from_their_conjugate_posterior():
     rng = np.random.default_rng(0)
     rows, precisions, normals = rng.normal(size=(9, 4)), rng.random(3), rng.normal(size=(1, 3))
     x, y = rows[:, :-1], rows[:, -1]
-    scores, scales, misfits, halves = draw_scores(
-        (rows.T @ rows)[None], precisions, np.array([2.0]), np.array([5.0]), normals
-    )
+    scores = draw_scores((rows.T @ rows)[None], precisions, normals)
     precision = x.T @ x + np.diag(precisions)
-    misfit = 2 + y @ np.linalg.solve(np.eye(9) + x / precisions @ x.T, y)
-    assert_allclose([misfits[0], scales[0]], [misfit, misfit / 5])
-    assert_allclose(2 * halves[0], np.linalg.slogdet(precision).logabsdet)
     gap = scores[0] - np.linalg.solve(precision, x.T @ y)
-    assert_allclose(gap @ precision @ gap, scales[0] * np.sum(normals**2))
+    assert_allclose(gap @ precision @ gap, np.sum(normals**2))
 
 
 def test_a_column_is_drawn_from_its_conditional():
@@ -187,7 +170,7 @@ def test_a_column_is_drawn_from_its_conditional():
 def test_slice_steps_sample_their_density():
     rng, values = np.random.default_rng(0), [1.0]
     for _ in range(6000):
-        values.append(slice_step(lambda v: 3 * np.log(v) - v, values[-1], (1e-6, 1e3), rng))
+        values.append(slice_step(lambda v: 3 * np.log(v) - v, values[-1], rng))
     assert kstest(values[::6], gamma(3).cdf).pvalue > 0.01
 
 
@@ -198,6 +181,3 @@ def test_residuals_show_a_direction_and_its_size():
     gradients = chance + 2 * rng.normal(size=(4000, 1)) * direction
     found = missed_direction(Residuals(gradients, information))
     assert_allclose(np.abs(found), direction, atol=0.08)
-    shape = stray_shape(gradients[None], information, 0.3)
-    assert_allclose(shape, np.outer(direction, direction), atol=0.08)
-    assert_allclose(stray_shape(chance[None], information, 0.3), 0, atol=0.02)

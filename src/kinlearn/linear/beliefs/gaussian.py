@@ -5,6 +5,8 @@ and then follows new rows by rotations until it goes stale.
 """
 
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,13 @@ from kinlearn.kernels.jit import kernel
 from kinlearn.kernels.threads import in_parts
 from kinlearn.kernels.triangular import add_rows, merge_into
 from kinlearn.linear.beliefs.base import FactorBelief, Factors
-from kinlearn.linear.conditioning import choose, choose_again_at, log_likelihood, task_noise
+from kinlearn.linear.conditioning import (
+    choose,
+    choose_again_at,
+    log_likelihood,
+    rows_in_a_rut,
+    task_noise,
+)
 from kinlearn.linear.prior import Prior, relative_spread
 
 
@@ -25,6 +33,12 @@ class GaussianBelief(FactorBelief):
         mixture = prior.with_alone()
         self._prior_factors, self._trend_shifts = mixture.factors(), mixture.trend_shifts()
         self._log_weights = mixture.log_weights
+        # Priors saved by version 0.1 go on choosing by the plain count, so as to predict the same.
+        self._units = prior.shared.feature_scale if prior.trend is None else np.zeros(0)
+        self._own_factors = {
+            row: replace(mixture, mean=mean, roots=roots).factors()
+            for row, mean, roots in prior.own
+        }
         # The count at which each posterior goes stale. Zero is stale already.
         self._fresh_until = np.zeros(len(self.statistics.factors))
         self._posteriors = np.zeros(self.statistics.factors.shape)
@@ -66,11 +80,12 @@ class GaussianBelief(FactorBelief):
     def _build(self, rows: Ints, posteriors: Floats, places: Ints) -> None:
         statistics, prior = self.statistics, self.prior
 
-        def build(start: int, stop: int) -> None:
+        def build(factors: Floats, start: int, stop: int) -> None:
             _condition(
-                self._prior_factors,
+                factors,
                 self._trend_shifts,
                 prior.usual_spread,
+                self._units,
                 self._log_weights,
                 prior.noise_dof,
                 prior.noise_variance,
@@ -81,7 +96,12 @@ class GaussianBelief(FactorBelief):
                 places[start:stop],
             )
 
-        in_parts(build, len(rows), work=len(rows) * statistics.side**3)
+        work = len(rows) * statistics.side**3
+        in_parts(partial(build, self._prior_factors), len(rows), work=work)
+        if self._own_factors:
+            for i, row in enumerate(rows.tolist()):
+                if row in self._own_factors:
+                    build(self._own_factors[row], i, i + 1)
 
     def snapshot(self) -> dict[str, Any]:
         fresh_until = self._fresh_until[: self.statistics.size]
@@ -151,10 +171,22 @@ def _log_determinant(factor: Floats, side: int) -> float:
 
 
 @kernel
+def _variety(factor: Floats, units: Floats) -> float:
+    """The sum of squared deviations of a task's features from their means, in `units`."""
+    total, start = 0.0, len(units) + 2
+    for j in range(len(units)):
+        for k in range(len(units) - j):
+            total += (factor[np.uint64(start + k)] / units[np.uint64(j + k)]) ** 2
+        start += len(units) + 1 - j
+    return total
+
+
+@kernel
 def _condition(
     priors: Floats,
     trend_shifts: Floats,
     usual_spread: float,
+    units: Floats,
     log_weights: Floats,
     dof: float,
     variance: float,
@@ -188,6 +220,9 @@ def _condition(
         for component, trial in enumerate(trials):
             fit = log_likelihood(trial[-1] ** 2, tallies[row, 0], variance, dof)
             evidence[component] = offsets[component] - _log_determinant(trial, side) + fit
-        chosen = choose(evidence, tallies[row, 0])
+        count = tallies[row, 0]
+        if len(units):
+            count = rows_in_a_rut(count, _variety(data[row], units))
+        chosen = choose(evidence, count)
         for k in range(size):
             posteriors[places[i], k] = trials[chosen, k]

@@ -34,6 +34,9 @@ class LowRankBelief(Belief):
     def _covariance(self, gram: Floats) -> Floats:
         basis = self.prior.details["basis"]
         share = min(basis.shape[1] / max(self.statistics.size, 1), 1.0)
+        if self.prior.tentative:  # the basis is arbitrary, so take the mean over all bases
+            within = basis.shape[1] / self.dimension
+            return np.asarray(self.prior.noise_variance * (within + share) * np.linalg.inv(gram))
         within = basis @ np.linalg.inv(basis.T @ gram @ basis) @ basis.T
         return np.asarray(self.prior.noise_variance * (within + share * np.linalg.inv(gram)))
 

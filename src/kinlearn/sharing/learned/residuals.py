@@ -11,9 +11,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats
 from kinlearn.linear.roots import inverse_root
-
-# One over the number of directions that the stray may lie in; zero if it favours none.
-_CONCENTRATIONS = np.array([0, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1])
+from kinlearn.sharing.learned.rewards import GAUSSIAN_KURTOSIS
 
 
 class Residuals(NamedTuple):
@@ -21,7 +19,7 @@ class Residuals(NamedTuple):
     information: Floats  # (M, d, d)
 
 
-def missed_direction(residuals: Residuals) -> Floats | None:
+def missed_direction(residuals: Residuals, kurtosis: float = GAUSSIAN_KURTOSIS) -> Floats | None:
     """A new column for B, if the gradients vary in some direction beyond chance.
 
     An empty column meets its direction only by luck, so the chain is handed it.
@@ -32,37 +30,17 @@ def missed_direction(residuals: Residuals) -> Floats | None:
     total += 1e-3 * np.diag(np.diag(total)) + 1e-9 * np.eye(size)
     to_standard = inverse_root(total)
     standard = gradients @ to_standard.T
-    # At their expected lengths, so that one large reward cannot pass for a direction.
+    # The direction must also show with the gradients at their expected lengths, so that one large
+    # reward cannot pass for one.
     lengths = np.einsum("ijk,jk->i", information, to_standard.T @ to_standard)
     even = standard * np.sqrt(np.abs(lengths) / (np.vecdot(standard, standard) + 1e-300))[:, None]
     ratios, axes = np.linalg.eigh(even.T @ even)
-    if ratios[-1] <= (1 + math.sqrt(size / tasks)) ** 2:  # the edge of the Marchenko-Pastur law
-        return None
     direction = axes[:, -1] @ to_standard
-    excess = max(ratios[-1], np.sum((gradients @ direction) ** 2)) - 1
+    ratio = np.sum((gradients @ direction) ** 2)
+    edge = (1 + math.sqrt(size / tasks)) ** 2  # of the Marchenko-Pastur law
+    # Rare events are noisier where they are likelier, which looks like a direction too.
+    if min(ratio, ratios[-1]) <= edge * math.sqrt(kurtosis / GAUSSIAN_KURTOSIS):
+        return None
+    excess = ratio - 1
     variance = excess / np.sum((information @ direction @ direction) ** 2)
     return np.asarray(math.sqrt(variance) * direction)
-
-
-def stray_shape(gradients: Floats, information: Floats, stray: float) -> Floats:
-    """The posterior mean of D: directions too faint to be found one by one still tilt it.
-
-    `gradients` are (draws, M, d). In the axes of the total information, the entries of D are
-    independent with variance stray^2 / k, as if the stray lay in k unknown directions.
-    """
-    totals, axes = np.linalg.eigh(information.sum(axis=0))
-    draws, _, size = gradients.shape
-    rotated = gradients.reshape(-1, size) @ axes
-    excess = rotated.T @ rotated / draws - np.diag(totals)
-    traces = np.einsum("ijj->i", information)
-    response = np.abs(np.outer(totals, totals)) * (traces @ traces) / (traces.sum() ** 2 + 1e-300)
-    squares = rotated**2
-    error = np.maximum(squares.T @ squares / draws, response) + 1e-100
-    priors = stray**2 * _CONCENTRATIONS[:, None, None]
-    variances = error + priors * response**2
-    evidence = -np.triu(excess**2 / variances + np.log(variances), 1).sum(axis=(1, 2)) / 2
-    weights = np.exp(evidence - evidence.max())
-    shrinkage = np.einsum("k,kij->ij", weights / weights.sum(), priors / variances)
-    values, turned = np.linalg.eigh(shrinkage * response * excess)
-    axes = axes @ turned
-    return np.asarray((axes * np.maximum(values, -0.8 * stray)) @ axes.T)

@@ -10,42 +10,31 @@ from kinlearn.kernels.tridiagonal import Tridiagonal, gaussian_terms, whiten
 
 
 @kernel
-def draw_scores(
-    products: Floats, precisions: Floats, unexplained: Floats, chi_squares: Floats, normals: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Draw each task's scale and then its scores, from a normal-inverse-gamma regression.
+def draw_scores(products: Floats, precisions: Floats, shocks: Floats) -> Floats:
+    """Draw each task's scores from a Gaussian regression, given Gaussian `shocks` of its scale.
 
-    `products` is the (M, k + 1, k + 1) weighted Gram matrix of [regressors, response], and
-    `precisions` those of the k scores. Returns the scores, the scales, and two parts of the
-    evidence: `unexplained` plus the residual sum of squares, and half the log determinant.
+    `products` is the (M, k + 1, k + 1) Gram matrix of [regressors, response], and `precisions`
+    are those of the k scores.
     """
-    tasks, size = normals.shape
-    scores, scales = np.empty((tasks, size)), np.empty(tasks)
-    misfits, log_determinants = np.empty(tasks), np.zeros(tasks)
-    lower = np.empty((size + 1, size + 1))
+    tasks, size = shocks.shape
+    scores, lower = np.empty((tasks, size)), np.empty((size + 1, size + 1))
     for task in range(tasks):
-        determinant = 1.0
-        for j in range(size + 1):
+        for j in range(size):
             for i in range(np.uint64(j), np.uint64(size + 1)):
                 rest = products[task, i, j]
                 for k in range(j):
                     rest -= lower[i, k] * lower[j, k]
                 lower[i, j] = rest
-            if j < size:
-                pivot = math.sqrt(max(lower[j, j], 1e-12 * products[task, j, j]) + precisions[j])
-                determinant *= pivot
-                lower[j, j] = 1 / pivot
-                for i in range(np.uint64(j + 1), np.uint64(size + 1)):
-                    lower[i, j] *= lower[j, j]
-        log_determinants[task] = math.log(determinant)
-        misfits[task] = unexplained[task] + max(lower[size, size], 0.0)
-        scales[task] = misfits[task] / chi_squares[task]
+            left = max(lower[j, j], 1e-12 * products[task, j, j])
+            lower[j, j] = 1 / math.sqrt(left + precisions[j])
+            for i in range(np.uint64(j + 1), np.uint64(size + 1)):
+                lower[i, j] *= lower[j, j]
         for j in range(size - 1, -1, -1):
-            rest = lower[size, j] + math.sqrt(scales[task]) * normals[task, j]
+            rest = lower[size, j] + shocks[task, j]
             for i in range(j + 1, size):
                 rest -= lower[i, j] * scores[task, i]
             scores[task, j] = rest * lower[j, j]
-    return scores, scales, misfits, log_determinants
+    return scores
 
 
 @kernel

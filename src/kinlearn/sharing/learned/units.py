@@ -1,49 +1,107 @@
 """The standard units in which the learned prior is fitted, so that the user's do not matter."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 
-from kinlearn.inputs import Floats
-from kinlearn.linear.moments import Moments
+from kinlearn.inputs import Floats, Ints
+from kinlearn.linear.reward_sums import WEIGHT
+from kinlearn.linear.rows import Rows
 
 
-def within_squares(moments: Moments) -> Floats:
-    """Each task's sum of squared deviations of its rewards from their mean."""
-    return np.maximum(moments.squares - moments.cross[:, 0, 0] ** 2 / moments.gram[:, 0, 0], 0.0)
+@dataclass(frozen=True)
+class Units:
+    """In standard units x has a mean of 0 and a mean squared norm of 1, and y a variance of 1.
+
+    A column that is zero unless some 0/1 column, its gate, is on is centred within that gate.
+    Otherwise an action's column times the year would be nearly that action's column again.
+    """
+
+    origin: Floats  # of [x, y]
+    scale: Floats  # of [x, y]
+    gates: Ints  # for each feature, its gate; its own place if it has none
+    multiples: Floats  # for each feature, how much of its gate is taken from it
+    constant: Ints  # the features that have not varied
+
+    @classmethod
+    def of(cls, rows: Rows, reward_std: float) -> Self:
+        """A task counts by its rows, up to those that pin it down, so that none sets the units."""
+        values, weights = rows.padded(), rows.reward_sums[:, WEIGHT]
+        values *= np.sqrt(np.minimum(values.shape[2] / weights, 1.0))[:, None, None]
+        roots = values[:, 0, 0]
+        origin = roots @ values[:, 0, 1:] / (roots @ roots)
+        values[:, 0, 1:] -= np.outer(roots, origin)
+        flat = values.reshape(-1, values.shape[2])[:, 1:-1]
+        covariance, means = flat.T @ flat / (roots @ roots), origin[:-1]
+        variances = covariance.diagonal().copy()
+        variances[variances <= 1e-22 * means**2] = 0.0  # rounding must not pass for a signal
+        ranges = np.sqrt(variances) if rows.feature_ranges is None else rows.feature_ranges
+        gates, places = _gates(covariance, means, ranges), np.arange(len(means))
+        gated = gates != places
+        varied = (ranges > 0) & ~gated
+        multiples = np.zeros(len(means))
+        squares = np.ones(len(means))
+        if varied.any():
+            squares[varied] = _by_range(variances[varied], ranges[varied])
+            # A feature that has not varied yet has no known unit; guess that of the others.
+            squares[~varied] = np.median(squares[varied])
+        own, gate = places[gated], gates[gated]
+        multiples[own] = means[own] / means[gate]
+        left = (variances[own] - multiples[own] ** 2 * variances[gate]) * ranges[gate] / means[gate]
+        left = np.where(left > 1e-12 * ranges[own] ** 2, left, ranges[own] ** 2)
+        squares[own] = squares[gate] / ranges[gate] ** 2 * left
+        # A deviation measured on a few rows is too small, on average, for the rows to come.
+        squares *= weights.sum() / max(weights.sum() - 3, 1e-4)
+        scale = np.append(np.sqrt(squares * max(np.count_nonzero(ranges), 1)), reward_std)
+        return cls(origin, scale, gates, multiples, np.flatnonzero(ranges == 0))
+
+    @cached_property
+    def _forward(self) -> Floats:
+        """[1, x, y] times this is in standard units."""
+        matrix = np.eye(len(self.scale) + 1)
+        matrix[0, 1:] = -self.origin
+        matrix[:, 1:-1] -= matrix[:, 1 + self.gates] * self.multiples
+        matrix[:, 1:] /= self.scale
+        return matrix
+
+    def standard(self, rows: Rows) -> Floats:
+        """`rows.padded()` in standard units."""
+        values = rows.padded()
+        standard = (values.reshape(-1, values.shape[2]) @ self._forward).reshape(values.shape)
+        standard[:, :, 1 + self.constant] = 0.0
+        return standard
+
+    def users_mean(self, mean: Floats) -> Floats:
+        """[level, coefficients] for x and y as they come, from those in standard units."""
+        result: Floats = self.scale[-1] * self._forward[:-1, :-1] @ mean
+        result[0] += self.origin[-1]
+        return result
+
+    def users_roots(self, roots: Floats) -> Floats:
+        """The same for upper-triangular roots of their precision times the noise variance."""
+        roots = roots * np.append(1.0, self.scale[:-1])
+        if self.multiples.any():
+            ungate = np.eye(len(self.gates))
+            ungate[self.gates, np.arange(len(self.gates))] += self.multiples
+            roots[:, :, 1:] = roots[:, :, 1:] @ ungate
+            roots = np.linalg.qr(roots, mode="r")
+            roots *= np.sign(np.diagonal(roots, axis1=1, axis2=2))[:, :, None]
+        roots[:, 0, 1:] += roots[:, 0, :1] * self.origin[:-1]
+        return roots
 
 
-def standard_units(moments: Moments) -> tuple[Floats, Floats]:
-    """An origin and a scale for [x, y] that give x a mean squared norm of 1, and y a variance of 1
-    within tasks."""
-    whole = moments.pooled()
-    gram, rows = whole.gram[0], whole.gram[0, 0, 0]
-    origin = np.append(gram[0, 1:], whole.cross[0, 0]) / rows
-    squares = np.append(np.diag(gram)[1:], whole.squares) / rows
-    variances = np.where(squares - origin**2 > 1e-12 * squares, squares - origin**2, 0.0)
-    spare_rows = rows - len(moments.counts)
-    within = _capped_squares(moments) / max(spare_rows, 1)
-    if spare_rows >= len(moments.counts) / 2 and within > 0:
-        variances[-1] = within
-    features = variances[:-1]
-    varied = features > 0
-    if not varied.any():
-        features[:] = 1.0
-        return origin, np.sqrt(variances)
-    if moments.feature_ranges is not None:
-        features[varied] = _by_range(features[varied], moments.feature_ranges[varied])
-    # A feature that has not varied yet has no known unit; guess that of the others.
-    features[~varied] = np.median(features[varied])
-    features *= varied.sum()
-    return origin, np.sqrt(variances)
-
-
-def _capped_squares(moments: Moments) -> float:
-    """The sum of `within_squares`, capped so that one wild reward cannot set every task's unit."""
-    squares, spare_rows = within_squares(moments), np.maximum(moments.gram[:, 0, 0] - 1, 1)
-    varied = squares > 1e-12 * moments.squares
-    if not varied.any():
-        return 0.0
-    cap = 1000 * np.median(squares[varied] / spare_rows[varied]) * spare_rows
-    return float(np.minimum(squares, cap).sum())
+def _gates(covariance: Floats, means: Floats, ranges: Floats) -> Ints:
+    """For each feature, the rarest on-or-off column outside of which it sums to zero."""
+    variances, places = covariance.diagonal(), np.arange(len(means))
+    off = ranges - means
+    switch = (np.abs(variances - means * off) < 1e-9 * variances) & (ranges > 0)
+    tolerance = 1e-9 * np.outer(np.sqrt(variances), np.sqrt(variances))
+    within = np.abs(covariance - np.outer(means, off)) < tolerance
+    within &= np.outer(~switch & (ranges > 0), switch)
+    rarest = np.where(within, means / np.where(switch, ranges, 1.0), np.inf).argmin(axis=1)
+    return np.where(within.any(axis=1), rarest, places)
 
 
 def _by_range(variances: Floats, ranges: Floats) -> Floats:
@@ -56,14 +114,3 @@ def _by_range(variances: Floats, ranges: Floats) -> Floats:
     logs -= np.median(logs)
     factors = np.exp(logs * np.minimum(logs**2, 1))  # ranges differ a little by chance alone
     return np.asarray(variances * (factors * np.mean(1 / factors)))
-
-
-def standardised(moments: Moments, origin: Floats, scale: Floats) -> Floats:
-    """Each task's sums of products of [1, x, y], in standard units."""
-    tasks, size, _ = moments.gram.shape
-    products = np.empty((tasks, size + 1, size + 1))
-    products[:, :-1, :-1], products[:, -1, -1] = moments.gram, moments.squares
-    products[:, :-1, -1] = products[:, -1, :-1] = moments.cross[:, :, 0]
-    to_standard: Floats = np.diag(np.append(1.0, 1 / scale))
-    to_standard[0, 1:] = -origin / scale
-    return to_standard.T @ products @ to_standard

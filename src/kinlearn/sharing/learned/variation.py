@@ -1,0 +1,102 @@
+"""How tasks vary about their mean: run the sampler, and summarise its draws."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kinlearn.inputs import Floats
+from kinlearn.linear.prior import Prior
+from kinlearn.sharing.learned import settings
+from kinlearn.sharing.learned.residuals import missed_direction
+from kinlearn.sharing.learned.sampler import Sampler
+from kinlearn.sharing.learned.sampler_state import Chain
+from kinlearn.sharing.learned.tasks import Tasks
+from kinlearn.sharing.learned.variances import typical
+
+
+class Variation(NamedTuple):
+    """Variances here are ratios to the noise's."""
+
+    covariance: Floats  # of a task's [level, coefficients]
+    basis: Floats  # the directions that stand out of the sampling error
+    strengths: Floats  # the variance along each
+    rest: float  # the variance in any other
+    gain_slope: float  # see `Sampler`
+    noise_dof: float
+    settled: bool  # whether more data will change it little
+
+
+def learn_variation(
+    tasks: Tasks, previous: Prior, rng: np.random.Generator
+) -> tuple[Variation, dict[str, Any]]:
+    """Continue from the `details` of the previous prior, if it has any. Also gives the next's."""
+    count, dimension = len(tasks.rows), tasks.rows.shape[2] - 2
+    last = previous.details or {"chain": Chain.start(dimension).snapshot(), "rows": 0, "rank": 0}
+    chain, rows = Chain.from_snapshot(last["chain"]), float(tasks.sample.counts.sum())
+    # With one row a task, a direction cannot be told from noise that depends on the features.
+    most = min(dimension, count - 1, settings.MAX_RANK) if rows > 2 * count else 0
+    chain.keep_directions(min(chain.directions, most))
+    sampler = Sampler(tasks, chain, previous.noise_dof, rng)
+    # A chain whose data has more than doubled has that much further to go.
+    behind = int(settings.CATCH_UP_ROUNDS * max(1 - 2 * (last["rows"] + dimension) / rows, 0))
+    _burn_in(sampler, 1 + behind, most)
+
+    sampler.level_ratios, sampler.stray_ratios = [], []
+    covariances = []
+    # A settled fit has little to average out, and an eager one is soon followed by another.
+    for _ in range((settings.ROUNDS if previous.patience == 1 else 1) + behind // 2):
+        covariances.append(np.mean(sampler.round(), axis=0) / chain.noise)
+        information = sampler.residuals().information * chain.noise
+        sampler.draw_stray()
+    covariance = np.mean(covariances, axis=0)
+    level, stray = typical(np.array(sampler.level_ratios)), typical(np.array(sampler.stray_ratios))
+    basis, strengths, rank = _directions(covariance[1:, 1:], information)
+    rest = float(stray + (np.trace(covariance) - strengths.sum()) / dimension)
+    covariance += np.diag(np.append(level, np.full(dimension, stray)))
+
+    own_signal = stray * np.sum(tasks.rows[:, :, 1:-1] ** 2)
+    searching = bool(
+        own_signal > settings.SEARCH_SIGNAL * (tasks.kurtosis - 1) * dimension
+        and stray * chain.noise > settings.SEARCH_STRAY * chain.shared_variance()
+    )
+    chain.keep_directions(rank + settings.SPARE_COLUMNS * searching)
+    mature = rows > settings.SETTLED_ROWS * dimension * count
+    settled = mature and rank == last["rank"] and not searching
+    of_scales = sampler.gain_slope, sampler.noise_dof
+    details = {"chain": chain.snapshot(), "rows": rows, "rank": rank}
+    return Variation(covariance, basis, strengths, rest, *of_scales, settled), details
+
+
+def _burn_in(sampler: Sampler, rounds: int, most: int) -> None:
+    """Each direction found adds a column and a round, so that the rank can jump."""
+    chain, found = sampler.chain, 0
+    while rounds > 0:
+        sampler.round()
+        rounds -= 1
+        wanted = found < min(most, settings.SPARE_COLUMNS + rounds)
+        direction = missed_direction(sampler.residuals(), sampler.kurtosis) if wanted else None
+        sampler.draw_stray()
+        if direction is not None:
+            chain.keep_directions(min(chain.directions + 1, most))
+            chain.loadings[-1, 1:] = direction
+            found, rounds = found + 1, rounds + 1
+
+
+def _directions(covariance: Floats, information: Floats) -> tuple[Floats, Floats, int]:
+    """The directions that stand out of the sampling error, their variances, and how many
+    directions are likely.
+
+    With g = d / M, and in units of the error variance of one task's estimate, a direction can be
+    detected once its variance passes sqrt(g), and chance alone reaches (1 + sqrt(g))^2 - 1.
+    """
+    variances, axes = np.linalg.eigh(covariance)
+    variances, axes = variances[::-1], axes[:, ::-1]
+    precisions = np.vecdot(axes.T, axes.T @ information.mean(axis=0))
+    signal = (variances - variances[-1]) * precisions
+    ratio = len(covariance) / len(information)
+    likely = signal > settings.KEEP_STRENGTH * math.sqrt(ratio)
+    found = signal > (1 + math.sqrt(ratio)) ** 2 - 1
+    basis = axes[:, found]
+    basis *= np.sign(basis[np.abs(basis).argmax(axis=0), np.arange(found.sum())])
+    return basis, variances[found], int(likely.sum())
