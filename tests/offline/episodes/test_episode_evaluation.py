@@ -67,3 +67,12 @@ def test_a_small_log_gets_warnings_or_a_refusal(world):
     assert "may overturn" not in str(replace(result, warnings=[]))
     with pytest.raises(InputError, match="too few episodes"):
         offline.evaluate_episodes(world(0, tasks=1).log(2))
+
+
+def test_an_action_that_is_tied_to_its_step_is_not_credited_at_others():
+    """A large order pays on the busy first day, and the log never tries one on the quiet second."""
+    log = {"task": ["a"] * 400, "episode": np.arange(400) // 2, "step": [0, 1] * 200}
+    log |= {"state": ["empty"] * 400, "action": ["large", "small"] * 200}
+    log["reward"] = np.random.default_rng(0).normal([9, 1] * 200)
+    assert offline.recommend_steps(offline.fit_episodes(log)).actions == ["large", "small"]
+    assert offline.evaluate_episodes(log).gain.value == pytest.approx(0)

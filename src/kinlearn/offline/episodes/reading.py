@@ -190,7 +190,7 @@ def _with_steps_if_needed(log: EpisodeLog) -> EpisodeLog:
     if not log.steps.depend_on_step():
         return log
     steps, rows = log.steps.by_step()
-    finding = "What an action pays or leads to depends on the step as well as the state"
+    finding = "The log's actions or their outcomes depend on the step as well as the state"
     if not _fits(len(rows), len(log.names.actions)):
         note = f"{WARNING}{finding}, but there are too many states to learn each step apart."
         return replace(log, notes=[*log.notes, note])

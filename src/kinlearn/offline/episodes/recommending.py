@@ -1,5 +1,7 @@
 """A policy's action for tasks, states and steps that have names."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -76,24 +76,29 @@ class Steps:
         return replace(self, following=np.maximum(following, END))
 
     def depend_on_step(self) -> bool:
-        """Whether an action in a state pays otherwise, or leads elsewhere, at some step."""
-        known = self.following >= END
-        following = self.following[known]
-        # Any number for each next state shows a change in where an action leads.
-        marks = np.random.default_rng(0).permutation(int(self.states.max()) + 2)[following]
-        everywhere = np.ones(len(known), dtype=bool)
-        return self._shows_step(self.rewards, everywhere) or self._shows_step(marks, known)
+        """Whether the step tells anything, beyond the state, of actions, rewards or next states.
 
-    def _shows_step(self, values: Any, rows: Bools) -> bool:
-        if not rows.any():
-            return False
-        steps, pairs = self.steps[rows], groups(self.states[rows], self.actions[rows])
-        own, cells = groups(self.tasks[rows], pairs), groups(steps, pairs)
+        Actions count because where each is tied to its own steps, nothing can show that it would
+        pay as much at another.
+        """
+        pairs, known = groups(self.states, self.actions), self.following >= END
+        # Any number for each name shows a change in which of them come up.
+        count = max(self.states.max(), self.actions.max()) + 2
+        marks = np.random.default_rng(0).permutation(count) / count
+        return (
+            self._shows_step(marks[self.actions], self.states)
+            or self._shows_step(self.rewards, pairs)
+            or (bool(known.any()) and self._shows_step(marks[self.following[known]], pairs, known))
+        )
+
+    def _shows_step(self, values: Floats, given: Ints, rows: Bools | slice = slice(None)) -> bool:
+        steps, alike = self.steps[rows], groups(given[rows])
+        own, cells = groups(self.tasks[rows], alike), groups(steps, alike)
         has_company = np.bincount(own)[own] > 1
-        errors = values - np.where(has_company, means(values, own), means(values, pairs))
+        errors = values - np.where(has_company, means(values, own), means(values, alike))
         errors[np.abs(errors) < 1e-9 * np.abs(values)] = 0  # rounding
         # The larger variance, so that one rare reward in a small cell is no evidence.
-        variances = np.maximum(means(errors**2, pairs), means(errors**2, cells))
+        variances = np.maximum(means(errors**2, alike), means(errors**2, cells))
         shares = means(errors, cells) ** 2 / np.where(variances > 0, variances, 1)
         cell_counts = np.bincount(steps, 1 / np.bincount(cells)[cells])
         return bool((np.bincount(steps, shares) > _WORTH_A_MEAN * cell_counts + _MARGIN).any())
