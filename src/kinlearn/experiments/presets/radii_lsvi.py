@@ -1,5 +1,6 @@
-"""MTLR-LSVI's theory radius beside its calibrated one: coverage and regret."""
+"""MTLR-LSVI's theory radius beside its calibrated one, on tasks that meet Lemma 9's assumptions."""
 
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ from scipy.linalg import null_space
 from kinlearn.envs import MDPFamily
 from kinlearn.experiments.engine.config import Study
 from kinlearn.experiments.engine.results import Results
-from kinlearn.experiments.presets.common import UNIFORM
+from kinlearn.experiments.presets.common import UNIFORM, always_held, looseness
 from kinlearn.rl import MTLRLSVI
 
 CALIBRATED, THEORY = "MTLR-LSVI", "MTLR-LSVI, theory radius"
-EPISODES, RANK = 60, 3
+EPISODES, FEATURES, RANK = 60, 6, 2
+NORM_BOUND = sqrt(FEATURES) / (1 + sqrt(FEATURES))  # the D for which `envs.leaky` is made
 
 
 def backup_coverage(problem: MDPFamily, learner: Any) -> dict[str, float]:
@@ -36,6 +38,7 @@ def backup_coverage(problem: MDPFamily, learner: Any) -> dict[str, float]:
         "coverage": float(np.all(needed <= found.radii)),
         "radius": float(found.radii.mean()),
         "radius_needed": float(needed.mean()),
+        "backups_in_ball": float(np.linalg.norm(truth, axis=2).max() <= NORM_BOUND),
     }
 
 
@@ -44,14 +47,21 @@ STUDIES = [
         name="value-radius",
         title="MTLR-LSVI",
         description=(
-            "20 lock tasks of rank 3 with 9 features and 3 steps. Coverage is the share of "
-            "episodes in which, at every step, the ellipsoid of eq 16 holds the true backups."
+            f"20 leaky tasks of rank {RANK} with {FEATURES} features and 3 steps, which meet "
+            "Assumptions 3 and 4. Coverage is the share of episodes in which, at every step, the "
+            "ellipsoid of eq 16 holds the true backups."
         ),
-        problem={"use": "lock", "n_tasks": 20, "n_features": 9, "rank": RANK, "horizon": 3},
+        problem={"use": "leaky", "n_tasks": 20, "n_features": FEATURES, "rank": RANK},
         play={"episodes": EPISODES},
         learners={
             CALIBRATED: {"use": "MTLRLSVI", "rank": RANK},
-            THEORY: {"use": "MTLRLSVI", "rank": RANK, "radius": "theory", "episodes": EPISODES},
+            THEORY: {
+                "use": "MTLRLSVI",
+                "rank": RANK,
+                "radius": "theory",
+                "episodes": EPISODES,
+                "norm_bound": NORM_BOUND,
+            },
             UNIFORM: "Uniform",
         },
         baseline=UNIFORM,
@@ -63,12 +73,11 @@ STUDIES = [
 def answer(results: Results) -> list[str]:
     study = results["value-radius"]
     theory, calibrated = study.score(THEORY), study.score(CALIBRATED)
-    looseness = theory.measure("radius").value / theory.measure("radius_needed").value
     return [
-        f"MTLR-LSVI's theory radius, a squared distance, is {looseness:.0f} times what holds the "
-        f"true backups, and held them throughout {theory.measure('coverage_min').value:.0%} of "
-        "runs. The calibrated radius "
-        f"held them in {calibrated.measure('coverage').value:.0%} of episodes. As a share "
+        f"MTLR-LSVI's theory set {always_held(theory)}, and its radius, a squared distance, is "
+        f"{looseness(theory):,.0f} times what is needed. The true backups kept to the norm bound, "
+        f"as Lemma 9 assumes, in {theory.measure('backups_in_ball').value:.0%} of episodes. The "
+        f"calibrated radius held them in {calibrated.measure('coverage').value:.0%}. As a share "
         f"of uniform play's, regret is {study.ratio(theory):.2f} with the theory radius and "
         f"{study.ratio(calibrated):.2f} with the calibrated one."
     ]
