@@ -93,7 +93,9 @@ def test_tasks_of_one_episode_each_pool_what_they_saw(name):
 def test_a_good_rules_log_of_stock_gives_a_policy_as_good(name, delivery_cost):
     shops = envs.inventory(delivery_cost=delivery_cost)
     rule, rng = rl.StockPlanner(10, 1, 0.25, delivery_cost), np.random.default_rng(0)
-    agent = AGENTS[name](shops.features, 7, available=shops.available)
+    # The features know no weekday, which suits only an agent with a model for each step.
+    features = shops.features if name in VALUE_AGENTS else (shops.n_states, shops.n_actions)
+    agent = AGENTS[name](features, 7, available=shops.available)
     sites, weeks = np.arange(20), []
     for _ in range(52):
         weeks.append(shops.play(rule.plan(sites, 0), sites, 0 * sites, rng))

@@ -21,6 +21,7 @@ import kinlearn as kl
 from kinlearn import envs
 from kinlearn.linear.moments import Moments
 from kinlearn.rl.lsvi.dominant_features import dominant_effects, without
+from kinlearn.rl.lsvi.step_priors import carried_share
 
 FEATURES = np.random.default_rng(0).normal(size=(S, A, D)) / np.sqrt(D)
 
@@ -124,3 +125,36 @@ def test_only_a_feature_that_outweighs_the_rest_is_set_aside():
     direct = moments_of(x, even + 9 * x[..., 2] - x @ effects[1:])
     np.testing.assert_allclose(without(moments, effects).cross, direct.cross)
     np.testing.assert_allclose(without(moments, effects).squares, direct.squares)
+
+
+def test_what_one_task_alone_has_tried_is_not_set_aside():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(12, 200, 4))
+    x[1:, :, 2] = 0
+    assert not dominant_effects(moments_of(x, 9 * x[..., 2] + rng.normal(size=(12, 200)))).any()
+
+
+@pytest.mark.parametrize("share", [0.0, 0.6, 1.0])
+def test_the_share_carried_from_the_next_step_is_recovered(share):
+    rng = np.random.default_rng(0)
+    x, following = rng.normal(size=(30, 50, 6)), rng.normal(size=(30, 7)) + 2
+    # What all tasks have in common at this step must not pass for something carried.
+    coefficients = share * following[:, 1:] + 3 + 0.2 * rng.normal(size=(30, 6))
+    y = np.vecdot(x, coefficients[:, None]) + 9 * following[:, :1] + rng.normal(size=(30, 50))
+    assert carried_share(moments_of(x, y), following) == pytest.approx(share, abs=0.12)
+
+
+def test_on_stock_control_sharing_stays_ahead_and_a_refit_causes_no_jump():
+    shops, weeks, refits = envs.inventory(), [], []
+    agent, lone = (
+        make(shops.features, 7, available=shops.available, seed=0) for make in (kl.LSVI, kl.LSVIUCB)
+    )
+    for week in range(104):
+        refits.append(week > 26 and agent._schedule.new == 0)
+        weeks.append(regret(agent, shops, 1, seed=week))
+    alone = [regret(lone, shops, 1, seed=week) for week in range(104)]
+    assert sum(weeks) < 0.8 * sum(alone)
+    assert sum(weeks[-26:]) < 1.3 * sum(alone[-26:])
+    jumps = np.diff(weeks)[refits[1:]] / shops.optimal_values[:, 0].sum()
+    assert len(jumps) >= 3
+    assert jumps.mean() < 0.005

@@ -14,6 +14,7 @@ from kinlearn.linear.moments import Moments
 
 _MOST = 4
 _CLEAR = 20.0  # the least F statistic that counts
+_WITNESSES = 0.25  # the least share of the tasks in which a feature must have varied
 
 
 def dominant_effects(moments: Moments) -> Floats:
@@ -28,11 +29,14 @@ def dominant_effects(moments: Moments) -> Floats:
     floor = 1e-9 * np.diagonal(pooled.gram[0])[1:] + 1e-300
     explained = float(solve_gently(gram + np.diag(floor), cross) @ cross)
     noise = (centred.squares[0] - explained) / max(rows - len(cross), 1)
+    # What a few tasks alone have tried may be their quirk, however large its effect.
+    varied = np.diagonal(moments.slopes(level=True).gram, axis1=1, axis2=2)
+    is_common = varied.sum(axis=0) ** 2 >= _WITNESSES * len(varied) * np.sum(varied**2, axis=0)
 
     chosen = []
     for _ in range(_MOST):
         variances = np.diagonal(gram)
-        gains = np.where(variances > floor, cross**2 / np.maximum(variances, floor), 0.0)
+        gains = (is_common & (variances > floor)) * cross**2 / np.maximum(variances, floor)
         best = int(gains.argmax())
         if gains[best] <= max(explained / 2, _CLEAR * noise, 0.0):
             break

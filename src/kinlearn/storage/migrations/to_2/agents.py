@@ -52,6 +52,7 @@ def _upgrade_value_agent(learner: dict[str, Any]) -> None:
         data["barriers"] = None if data["inputs"] is None else np.zeros(data["inputs"].shape[:3])
         if (regressions := learner["fitted"].get("regressions")) is not None:
             regressions["carries"] = np.zeros_like(regressions["paddings"])
+            learner["fitted"]["eased_until"] = 0.0
         for event in {"refit", "restart"} & {key.removesuffix("_at") for key in learner["fitted"]}:
             due = learner["fitted"].pop(f"{event}_at")
             learner["fitted"][f"episodes_at_{event}"] = min(due / _GROWTH, data["episodes"])
