@@ -31,22 +31,34 @@ def by_rule(kind, shops, seed):
     return kind(shops.shelf, shops.price, shops.holding_cost, shops.delivery_cost)
 
 
-def fixed_levels(shops, seed):
+def with_features(make, shops, seed):
+    """LSVI, with the features that `make` builds from the stock and the order."""
+    stock, order = np.meshgrid(shops.stock, np.arange(shops.n_actions), indexing="ij")
+    features = np.dstack(make(stock, order, shops.shelf))
+    return kl.LSVI(features, shops.horizon, available=shops.available, seed=seed)
+
+
+def quadratic(stock, order, shelf):
+    stocked = np.minimum(stock + order, shelf) / shelf
+    return stocked, stocked**2, order > 0
+
+
+def apart(stock, order, shelf):
+    return np.eye(shelf + 1)[stock], np.eye(shelf + 1)[order]
+
+
+class FixedLevels:
     """Each site orders up to one level on every day: its mean demand from Monday to Friday."""
-    agent = rl.Newsvendor(shops.shelf, shops.price, shops.holding_cost)
-    levels = np.rint(shops.demand_chances[:, :5].mean(axis=1) @ np.arange(shops.shelf + 1))
-    orders = np.maximum(levels[:, None, None] - shops.stock, 0).astype(int)
-    policy = agent.plan(range(shops.n_tasks), 0)
-    policy.actions[:] = orders
-    return Unchanging(policy)
 
+    def __init__(self, shops, seed):
+        usual = shops.demand_chances[:, :5].mean(axis=1) @ np.arange(shops.shelf + 1)
+        self.levels, self.stock = np.rint(usual).astype(int), shops.stock
 
-class Unchanging:
-    def __init__(self, policy):
-        self.policy = policy
+    def plan(self, sites, starts):
+        return self
 
-    def plan(self, tasks, starts):
-        return self.policy
+    def act(self, step, sites, states):
+        return np.maximum(self.levels[sites] - self.stock[states], 0)
 
     def learn(self, *episodes):
         pass
@@ -61,7 +73,11 @@ RULES = {
     "Newsvendor": partial(by_rule, rl.Newsvendor),
     "StockPlanner": partial(by_rule, rl.StockPlanner),
 }
-LOGGERS = {"a fixed level": fixed_levels, **RULES}
+OTHER_FEATURES = {
+    "LSVI, quadratic": partial(with_features, quadratic),
+    "LSVI, stock and order": partial(with_features, apart),
+}
+LOGGERS = {"a fixed level": FixedLevels, **RULES}
 
 
 def loss(shops, regrets):
@@ -82,7 +98,7 @@ def play(agent, shops, weeks, seed):
 def online(shops, seeds):
     print(f"  Loss in the first {QUARTER} weeks, all {WEEKS}, and the last {QUARTER}")
     losses = {}
-    for name, make in (LEARNERS | RULES).items():
+    for name, make in (LEARNERS | OTHER_FEATURES | LOGGERS).items():
         weekly = np.array([play(make(shops, seed), shops, WEEKS, seed)[1] for seed in seeds])
         losses[name] = [
             part.mean(axis=1) for part in (weekly[:, :QUARTER], weekly, weekly[:, -QUARTER:])
