@@ -142,6 +142,8 @@ def test_what_is_no_time_is_never_guessed(saved, slip):
     ("values", "named"),
     [
         (["New York", "b", "c", "new  york"], "'New York' / 'new  york'"),
+        (["rain", "rain."], "'rain' / 'rain.'"),
+        (["rain", "ra\u200bin", "\uff52ain"], "'rain' / 'ra.u200bin' / '.ain'"),
         (["17", "17.0"], "'17' / '17.0'"),
         (["A", "A Total", "Subtotal B", "B"], "A Total, Subtotal B"),
         ([f"{n} kg" for n in range(20)], "20 categories.*'0 kg'"),
@@ -155,6 +157,7 @@ def test_doubtful_text_is_named_in_a_warning(saved, values, named):
 def test_ordinary_text_gets_no_warning(saved):
     assert not warnings(saved(["007", "7", "Totally", "4G", "5G", "São Paulo", "Zürich"]))
     assert not warnings(saved(range(50)))
+    assert not warnings(saved([f"{day:02}.03.2025" for day in range(1, 30)]))
 
 
 def test_two_encodings_in_one_file_get_a_warning(tmp_path):

@@ -236,6 +236,10 @@ def test_lines_are_counted_through_blanks_and_long_cells(path):
     [
         "Made on Monday, all stores, from the till\nstore,offer,sales\nA,x,1\nA,y,2\n",
         "store,offer,sales\nA,x,\nA,y,oops\nA,x,1\nB,x,2\nB,y,3\nA,y,4\nA,x,5\nA,y,4\nA,x,5\n",
+        "store,offer,sales\nA,x,NA\nB,y,2\nC,z,3\nD,w,4\n",
+        "store,offer,sales\nA,x,about 3\nA,y,2\nB,x,3\nB,y,4\n",
+        "store,offer,sales\nA,x,1\nstore,offer,sales\nB,y,3\nB,y,4\n",
+        "store,offer,sales\n{3F25-04E0},x,1\n{3F25-04E0},y,2\n{77B1-9C0D},y,2\n",
         "store,offer,sales\n,,EUR\nA,x,1\nA,y,2\n",
         "Offers,May,\nstore,offer,sales\nA,x,high\nA,y,low\n",
         "Region,North\nYear,2025\n\nstore,offer,sales\nA,x,1\nA,y,2\nB,y,2\n",
@@ -253,6 +257,29 @@ def test_a_first_accent_far_into_the_file(tmp_path, encoding):
     (tmp_path / "log").write_bytes(text.encode(encoding))
     with open_table(tmp_path / "log") as table:
         assert table.read(["task"]).text["task"].tolist() == ["plain"] * 3000 + ["Zürich"]
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_cell_may_hold_a_whole_document(path, quote):
+    path.write_text(f"task,prompt\na,{quote}{'x' * 200_000}{quote}\nb,y\n")
+    with open_table(path) as table:
+        assert table.read(["task"]).text["task"].tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("late", ["1_0", "0x10", "NaN", "1e999", "", "1,5"])
+def test_the_quick_way_with_numbers_passes_no_slip(path, late):
+    rows = [
+        "task;reward;unit_price",
+        *["a; 0.5;1e-3"] * 8,
+        " ;;",
+        f"b;{late};1.250",
+        "c;$2.5;1.250",
+    ]
+    path.write_text("\n".join(rows))
+    with pytest.raises(InputError, match="line 11: reward"):
+        read(path)
+    table = read(path, skip_bad_rows=True)
+    assert (table["reward"], table["unit_price"]) == ([0.5] * 8 + [2.5], [0.001] * 8 + [1.25])
 
 
 def test_another_encoding_can_be_named(tmp_path):

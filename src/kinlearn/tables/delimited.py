@@ -1,23 +1,23 @@
 """CSV and its relatives, with every line either in a row or reported.
 
-The standard library splits the rows. DuckDB's reader numbers no good row and drops those after an
-open quote without a word, and making up for that costs more than its speed gains.
+NumPy splits faultless rows, and the standard library the others. DuckDB's reader numbers no good
+row and drops those after an open quote without a word, so it could not account for every line.
 """
 
 import csv
 from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import groupby
+from collections.abc import Collection, Container, Iterator
+from itertools import groupby, repeat
 from typing import Any
 
 import numpy as np
 
 from kinlearn.tables.cells import decimal_marks, tidy
-from kinlearn.tables.files import Text
+from kinlearn.tables.files import MAX_LINE_LENGTH, Text
 from kinlearn.tables.source import Block, Source, describe_title, filled, find_header, with_last
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-_OPEN_QUOTE = "a quote is not closed where its cell ends, or a cell is far too long"
+_OPEN_QUOTE = "a quote is not closed where its cell ends"
 
 
 class Delimited(Source):
@@ -25,6 +25,8 @@ class Delimited(Source):
     typed = True
 
     def __init__(self, text: Text, head: list[str]) -> None:
+        # The module has one limit for the whole process, and its default is a mere 131,072.
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
         self._text = text
         self._long_row = 0  # the first that was seen to take several lines
         self.separator = max(_SEPARATORS, key=lambda mark: _evenness(head, mark))
@@ -48,11 +50,20 @@ class Delimited(Source):
             * bool(self._long_row)
         )
 
-    def blocks(self, columns: Collection[int], size: int) -> Iterator[Block]:
+    def scan(self, columns: Collection[int], plain: Container[int] = ()) -> Iterator[Block]:
+        return self.blocks(columns, self._block_rows, plain)
+
+    def blocks(
+        self, columns: Collection[int], size: int, plain: Container[int] = ()
+    ) -> Iterator[Block]:
         lines: list[str] = []  # from line `first` on, those that are in no block yet
         first, skip = self._header_lines + 1, self._header_lines
         for batch, is_last in with_last(self._text.batches(size)):
             lines, skip = lines + batch[skip:], max(skip - len(batch), 0)
+            kinds = {column: "f8" if column in plain else "O" for column in columns}
+            if block := self._faultless(lines, first, kinds):
+                lines, first = [], first + len(lines)
+                yield block
             cells: list[str] = []
             places, faults, done = [], {}, 0
             for start, done, row in self._rows(lines, is_last):
@@ -66,12 +77,24 @@ class Delimited(Source):
                     if done > start + 1 and not self._long_row:
                         self._long_row = first + start
                 else:
-                    header = f"the header has {len(self.names)}"
-                    faults[first + start] = f"it has {len(row)} cells and {header}"
+                    has = f"it has {len(row)} cell{'s' * (len(row) > 1)}"
+                    faults[first + start] = f"{has} and the header has {len(self.names)}"
             lines, first = lines[done:], first + done
             if places or faults:
                 grid = np.fromiter(cells, object, len(cells)).reshape(-1, len(self.names))
                 yield Block(np.array(places, np.int64), {n: grid[:, n] for n in columns}, faults)
+
+    def _faultless(self, lines: list[str], first: int, kinds: dict[int, str]) -> Block | None:
+        """The block at NumPy's speed, if each line is a whole row and has no quote."""
+        blank = " \t\xa0" + self.separator
+        if not lines or '"' in "".join(lines) or not all(map(str.strip, lines, repeat(blank))):
+            return None
+        dtype = np.dtype([(str(n), kinds.get(n, "U1")) for n in range(len(self.names))])
+        try:
+            rows = np.loadtxt(lines, dtype, delimiter=self.separator, comments=None, ndmin=1)
+        except ValueError:
+            return None
+        return Block(first + np.arange(len(lines)), {n: rows[str(n)] for n in kinds})
 
     def _rows(self, lines: list[str], is_last: bool) -> Iterator[tuple[int, int, list[str] | None]]:
         """Where each row starts and ends, and its cells, or None for a quote that is left open.

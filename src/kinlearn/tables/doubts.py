@@ -1,18 +1,19 @@
 """Text that is read as it stands, but that its owner may have meant otherwise."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
-from kinlearn.tables.cells import is_missing, tidy
+from kinlearn.tables.cells import is_missing
 
 # Fewer different quantities than this may well be categories, such as 4G and 5G.
 MANY_QUANTITIES = 10
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _TOTAL = re.compile(r"(.+\W)?(sub-?)?totals?:?|(sub-?)?totals?\W.+", re.IGNORECASE)
-_QUANTITY = re.compile(r"[-+<>~]?\d[\d.,]* ?[^\d\s]{0,10}")
+_QUANTITY = re.compile(r"[-+<>~]?\d+([.,]\d{3})*([.,]\d+)? ?[^\d\s]{0,10}")
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
@@ -22,8 +23,11 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 
 
 def spelling_key(text: str) -> str:
-    """What `Rain` and `rain `, or `17` and `17.0`, have in common."""
-    text = " ".join(tidy(_ungarbled(text)).casefold().split())
+    """What `Rain` and `rain.`, or `17` and `17.0`, have in common."""
+    text = " ".join(unicodedata.normalize("NFKC", _ungarbled(text)).casefold().split())
+    if not text.isprintable():  # as with a space of no width
+        text = "".join(filter(str.isprintable, text))
+    text = text.removesuffix(".") or text
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 

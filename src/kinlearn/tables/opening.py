@@ -25,6 +25,7 @@ TableLike: TypeAlias = Any
 
 _OLD_EXCEL, _PARQUET = b"\xd0\xcf\x11\xe0", b"PAR1"
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
+_JSON_OBJECT = re.compile(r"""\s*{\s*(["'}]|$)""")  # and not an id such as {3F25-04E0}
 
 
 @contextmanager
@@ -87,10 +88,10 @@ def _file_source(name: str, path: Path, encoding: str | None, cleanup: ExitStack
     if _JSON_ARRAY.match(next(text.pieces())):
         return JsonArray(text)
     head = next(text.batches(HEADER_ROWS), [])
-    initials = "".join(line.strip()[:1] for line in head)
-    if not initials:
+    are_objects = [bool(_JSON_OBJECT.match(line)) for line in head if line.strip()]
+    if not are_objects:
         raise InputError("it is empty")
-    return JsonLines(text) if 2 * initials.count("{") > len(initials) else Delimited(text, head)
+    return JsonLines(text) if 2 * sum(are_objects) > len(are_objects) else Delimited(text, head)
 
 
 def _start(path: Path) -> bytes:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kinlearn.inputs import Ints
-from kinlearn.tables.cells import Cells, as_text, decimal_marks, name_key
+from kinlearn.tables.cells import Cells, as_text, decimal_marks, is_missing, name_key
 
 # How far the reader looks for the header, and to tell columns of numbers from columns of text.
 HEADER_ROWS = 100
@@ -60,8 +60,13 @@ class Source(ABC):
         """The format, with what reading has found out about it."""
         return self.format
 
-    def scan(self, columns: Collection[int]) -> Iterator[Block]:
-        return self.blocks(columns, min(CHUNK_ROWS, CHUNK_CELLS // max(len(self.names), 1)))
+    def scan(self, columns: Collection[int], plain: Container[int] = ()) -> Iterator[Block]:
+        """Every row. Text in the `plain` columns may come as floats, which saves time."""
+        return self.blocks(columns, self._block_rows)
+
+    @property
+    def _block_rows(self) -> int:
+        return min(CHUNK_ROWS, CHUNK_CELLS // max(len(self.names), 1))
 
     @cached_property
     def head(self) -> dict[int, Cells]:
@@ -91,12 +96,19 @@ def find_header(rows: Sequence[Sequence[object]]) -> int:
     full = [index for index in wide if 2 * len((used[index] | {0}) & common) > len(common)] or wide
     first_data = next((index for index in full if numeric and numeric <= numbers(index)), 0)
     above_data = [index for index in full if index < first_data]
+    # A header that is repeated further down has no numbers, and is not among these.
+    below = {(n, rows[i][n]) for i in full if i >= first_data and numbers(i) for n in used[i]}
+
+    def looks_like_data(index: int) -> int:
+        """In how many cells: numbers, gaps such as NA, and values that the rows below repeat."""
+        cells = {(n, rows[index][n]) for n in used[index] - numbers(index)}
+        return len(numbers(index)) + sum(cell in below or is_missing(cell[1]) for cell in cells)
 
     def merit(index: int) -> tuple[bool, int, int, int]:
         names = {name_key(as_text(cell)) for cell in rows[index]}
         named = (used[index] & common) - {0}  # a data frame's index has no name
         # The last such row above the numbers; with no numbers to go by, the first.
-        order = (-len(numbers(index)), index) if above_data else (0, -index)
+        order = (-looks_like_data(index), index) if above_data else (0, -index)
         return len(_USUAL_NAMES & names) > 1, len(named), *order
 
     return max(above_data or full, key=merit)

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -128,7 +128,10 @@ class Table:
         self.bad_rows = BadRows(self.bad_rows.skip)
         self._values = defaultdict(set)
         origin, rows = f"{self.name}, {self._source.unit}", 0
-        for block, is_last in with_last(self._blocks(set(position.values()))):
+        only_numbers = {position[n] for n in numbers} - {position[n] for n in (*text, *times)}
+        plain: set[int] = set()  # grows as columns show that their decimal mark is the point
+        for block, is_last in with_last(self._blocks(set(position.values()), plain)):
+            plain.update(n for n in only_numbers if self._notation.marks.get(n) == ".")
             chunk = Chunk({}, {}, block.places, origin)
             for name in text:
                 values = self._text(block, name, name in blank_ok, is_last)
@@ -180,9 +183,9 @@ class Table:
             + (f". Name the right one with `{option}=`" if option else "")
         )
 
-    def _blocks(self, columns: Collection[int]) -> Iterator[Block]:
+    def _blocks(self, columns: Collection[int], plain: Container[int] = ()) -> Iterator[Block]:
         with reading(self.name):
-            yield from self._source.scan(columns)
+            yield from self._source.scan(columns, plain)
 
     @cached_property
     def _samples(self) -> dict[int, Cells]:

@@ -105,7 +105,7 @@ def events(path: FilePath, tally: Tally) -> Iterator[tuple[str, Event]]:
             yield place, event
         elif event.get("version") not in range(1, NAMED_VERSION + 1):
             raise InputError(
-                f"{place}: the log is version {event.get('version')} and this release reads up "
+                f"{place}: the log is version {event.get('version')!r} and this release reads up "
                 f"to version {NAMED_VERSION}; upgrade kinlearn"
             )
     if broken:
