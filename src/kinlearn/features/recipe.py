@@ -28,6 +28,11 @@ class NamedCandidates(NamedTuple):
     available: Bools  # (n, K)
     actions: Texts  # (n, K) names
 
+    def __repr__(self) -> str:
+        return "NamedCandidates({:,} requests, {:,} actions, {:,} features)".format(
+            *self.features.shape
+        )
+
 
 @dataclass(frozen=True)
 class Recipe:

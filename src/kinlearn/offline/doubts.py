@@ -143,7 +143,10 @@ def _is_confounded(rows: Rows, tasks: Ints, actions: Ints) -> bool:
     total = rows.counts.sum()
     decisions = total if rows.clusters is None else len(set(rows.clusters))
     dates = None if rows.dates is None else numbered(rows.dates.astype(str))
-    for order in (np.arange(len(rows)), rows.times, dates):
+    # The rows of a table of counts, or of one that is sorted by its reward, tell nothing of time.
+    steps = np.diff(rows.rewards)
+    is_ordered = rows.weights is None and steps.min() < 0 < steps.max()
+    for order in (np.arange(len(rows)) if is_ordered else None, rows.times, dates):
         if order is None or (order is not rows.times and rows.times is not None):
             continue
         periods = indicators(periods_of(order, rows.counts, decisions))[:, 1:]

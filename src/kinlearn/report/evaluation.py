@@ -1,5 +1,7 @@
 """The page of an evaluation, as `kinlearn evaluate` writes it and a notebook shows it."""
 
+from collections import defaultdict
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -16,7 +18,8 @@ _LABELS = {BEST_SINGLE: "best single action"}
 
 def evaluation_page(evaluation: Evaluation, log_name: str) -> Page:
     finding, *answers = evaluation._answer()
-    effects, sections = evaluation.effects, [Section("", [*answers, evaluation.columns])]
+    columns = [f"These columns were used. {evaluation.columns}"] * bool(evaluation.columns)
+    effects, sections = evaluation.effects, [Section("", answers + columns)]
     choices = advice.task_advice(effects)
     if effects:
         blocks = [advice.effect_table(effects), *advice.by_task(effects, choices), _METHOD]
@@ -80,10 +83,13 @@ def policy_table(evaluation: Evaluation) -> TextTable:
 
 
 def policy_warnings(evaluation: Evaluation) -> list[str]:
+    doubted = defaultdict(list)
+    for name, policy in evaluation.policies.items():
+        if policy.warning and name != "logged":
+            doubted[policy.warning].append(_LABELS.get(name, name))
     return [
-        f"Do not rely on the value of {_LABELS.get(name, name)}: {policy.warning}."
-        for name, policy in evaluation.policies.items()
-        if policy.warning and name != "logged"
+        f"Do not rely on the value of {' or '.join(names)} ({warning})."
+        for warning, names in doubted.items()
     ]
 
 

@@ -276,6 +276,15 @@ def test_ordinary_logs_raise_no_doubt(low_rank, named_log):
         assert not evaluate(each).warnings
 
 
+def test_a_table_of_counts_or_one_sorted_by_reward_shows_no_drift():
+    clicks = [(task, action, 1, 30 + 40 * action) for task in range(5) for action in range(3)]
+    rest = [(task, action, 0, 1000 - count) for task, action, _, count in clicks]
+    counts = pd.DataFrame(rest[:1] + clicks + rest[1:], columns=["task", "action", "reward", "n"])
+    rows = counts.loc[counts.index.repeat(counts.n)].drop(columns="n").sort_values("reward")
+    for log in (Log(counts, weight="n"), rows):
+        assert "Warning" not in effects(log).notes[0]
+
+
 def test_a_wild_reward_is_named(named_log):
     named_log.loc[3, "reward"] = 4e12
     assert "A reward of 4e+12" in effects(named_log).notes[0]
@@ -305,7 +314,9 @@ def test_results_are_short_in_a_terminal_and_whole_as_frames(named_log):
     result, model = evaluate(named_log), fit(named_log)
     best = recommend(model, context={"weather": "rain"})
     shared = result.policies["shared"]
-    for each in (result, result.effects, shared, shared.gain, best, inspect(model)):
+    advice = result.effects.best_by_task()
+    assert advice.to_frame().action.tolist() == [each.action for each in advice.values()]
+    for each in (result, result.effects, advice, shared, shared.gain, best, inspect(model)):
         assert len(repr(each)) < 900
         assert each.to_frame().shape == each.to_frame("polars").shape
     assert best.to_frame().weather.tolist() == ["rain"] * len(best)

@@ -50,6 +50,18 @@ class Advice:
         return self.open_rivals == 0
 
 
+class AdviceByTask(Tabular, dict[str, Advice]):
+    """Each task's `Advice`, by its name. As a table it has a row for each task."""
+
+    def _title(self) -> str:
+        return "Each task's best action, and its lead over the closest rival with a 95% interval"
+
+    def _columns(self) -> dict[str, Any]:
+        names = "task", "action", "clear", "rival", "lead", "low", "high"
+        rows = [(task, a.action, a.clear, a.rival, *a.lead) for task, a in self.items()]
+        return {name: [row[place] for row in rows] for place, name in enumerate(names)}
+
+
 class Effects(Tabular):
     """What `effects` found. As a table it has a row for each action, overall and in each task.
 
@@ -99,7 +111,7 @@ class Effects(Tabular):
         gaps = self._means.task_contrast(code, places, self._baseline)
         return self._by_action(*gaps, self._offered[code])
 
-    def best_by_task(self) -> dict[str, Advice]:
+    def best_by_task(self) -> AdviceByTask:
         """The `Advice` for each task, among the actions that it has."""
         means, tasks = self._means, np.flatnonzero(self._offered.any(axis=1))
         pull = (_standing(means) - means.overall) * (1 - means.doubt.trust[tasks])
@@ -107,15 +119,12 @@ class Effects(Tabular):
         leaders = np.where(self._offered[tasks], standing, -np.inf).argmax(axis=1)
         gaps = means.task_contrast(tasks[:, None], leaders[:, None], np.arange(len(self.actions)))
         advice = self._advice(leaders, *gaps, self._offered[tasks])
-        return dict(zip((self.tasks[task] for task in tasks), advice, strict=True))
+        return AdviceByTask(zip((self.tasks[task] for task in tasks), advice, strict=True))
 
     def write_advice(self, path: FilePath) -> None:
         """Write each task's best action as a row of CSV."""
-        rows = (
-            (task, advice.action, advice.clear, advice.rival, *advice.lead)
-            for task, advice in self.best_by_task().items()
-        )
-        write_csv(path, ["task", "action", "clear", "rival", "lead", "low", "high"], rows)
+        columns = self.best_by_task()._columns()
+        write_csv(path, columns, zip(*columns.values(), strict=True))
 
     def __str__(self) -> str:
         best = self.best
@@ -143,9 +152,10 @@ class Effects(Tabular):
             return f"{overall} No task tried an action twice, so none gets advice of its own."
         if not differing:
             return f"{overall} No task seems to do better with another."
+        clear = sum(advice.clear for advice in differing)
         return (
             f"{overall} Of the {len(self.tasks):,} tasks, {len(differing):,} may do better with "
-            f"another, and for {sum(advice.clear for advice in differing):,} the choice is clear."
+            f"another, and for {f'{clear:,}' if clear else 'none'} of those the choice is clear."
         )
 
     def _table(self) -> Floats:

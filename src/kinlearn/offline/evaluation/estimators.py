@@ -185,6 +185,8 @@ class Sampling:
         size, mean = _effective(weights, self.counts), self.average(weights)
         if size == 0:
             return "poor overlap: the log never takes this policy's actions"
+        if size < MIN_EFFECTIVE_SIZE and np.ptp(weights) == 0:
+            return f"it rests on only {size:.0f} rows"
         if size < MIN_EFFECTIVE_SIZE:
             return f"poor overlap: {self.counts.sum():,.0f} rows count as only {size:.1f}"
         if self.clusters is not None:

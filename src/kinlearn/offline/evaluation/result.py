@@ -94,7 +94,7 @@ class Evaluation(Tabular):
         verdict = " ".join(filter(None, [self._verdict(), self._scores()]))
         advice, lead = str(self.effects or ""), self.earns_over.get(BEST_SINGLE)
         if lead and lead.low > 0 and not lead.warning:
-            advice = f"Let the shared model choose, as it beats the best single action. {advice}"
+            advice = f"Let a fitted model choose: it beats any one action for everyone. {advice}"
         return list(filter(None, [advice, verdict, self._earnings()]))
 
     def _verdict(self) -> str:
