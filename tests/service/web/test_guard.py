@@ -51,6 +51,15 @@ def test_only_programs_and_our_own_page_may_post(start, file, headers, status):
     assert local.counts("decisions") == (status == 200,)
 
 
+def test_a_wrong_method_is_named_and_refusals_are_described_as_json(start, file):
+    local = start(file)
+    assert local.request("PUT", "/v1/status").status_code == 405
+    assert local.request("POST", "/v1/decisions").status_code == 422
+    for methods in local.request("GET", "/openapi.json").json()["paths"].values():
+        for operation in methods.values():
+            assert list(operation["responses"]["422"]["content"]) == ["application/json"]
+
+
 def test_the_rate_limit_refuses_and_recovers(start, file, monkeypatch):
     now = [time.monotonic()]
     monkeypatch.setattr("kinlearn.service.web.guard.monotonic", lambda: now[0])

@@ -47,11 +47,12 @@ class Guard:
         if self._rate and not self._take_turn():
             limit = f"the limit is {self._rate:,} requests a second"
             return problem(429, limit, {"Retry-After": "1"})
-        if method in ("POST", "PUT"):
+        length = int(headers.get(b"content-length", 0))
+        if method in ("POST", "PUT") and (length or b"transfer-encoding" in headers):
             kind = headers.get(b"content-type", b"").partition(b";")[0]
             if kind.strip().lower() != b"application/json":
                 return problem(415, "Content-Type: it must be application/json")
-            if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+            if length > MAX_BODY_BYTES:
                 return problem(413, f"body: the limit is {MAX_BODY_BYTES // 2**20} MiB")
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import Body, FastAPI, Path, Query, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.types import ASGIApp
@@ -116,12 +116,12 @@ def _add_watching_routes(app: FastAPI, service: Service, metrics: Metrics) -> No
         healthy = service.loop.is_healthy
         return JSONResponse({"healthy": healthy}, 200 if healthy else 503)
 
-    @app.get("/metrics", response_class=PlainTextResponse)
+    @app.get("/metrics", **_gives("text/plain"))
     def prometheus() -> Response:
         """Metrics in Prometheus's text format."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/", response_class=HTMLResponse)
+    @app.get("/", **_gives("text/html"))
     def overview(
         request: Request,
         period: page.Period = "all",
@@ -131,6 +131,11 @@ def _add_watching_routes(app: FastAPI, service: Service, metrics: Metrics) -> No
     ) -> Response:
         """The page."""
         return page.respond(service, str(request.base_url), period, task)
+
+
+def _gives(media_type: str) -> dict[str, Any]:
+    """Describes a route's answer. A response class would claim that type for its refusals too."""
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
 
 
 async def _refuse(_: Request, failure: Exception) -> Response:
