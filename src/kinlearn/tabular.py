@@ -2,16 +2,18 @@
 
 import html
 import importlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from kinlearn.inputs import InputError
+from kinlearn.inputs import Floats, InputError
 
 # Enough to see what a result holds, and little enough to stay on one screen.
 TEXT_ROWS = 6
 HTML_ROWS = 20
 SHOWN_COLUMNS = 8
 CELL_LENGTH = 40
+
+_BLUE, _ORANGE = "33,102,172", "214,96,38"  # which the colour-blind tell apart
 
 
 class Tabular:
@@ -76,8 +78,38 @@ class Tabular:
         return rows or [[]], rest * is_cut
 
 
+def shaded_table(
+    header: Sequence[str], labels: Sequence[Sequence[object]], values: Floats, shades: Floats
+) -> str:
+    """A picture in HTML alone: each row's `labels`, then a blue or orange square for each value.
+
+    The largest of the `shades` in size gets the full colour. Pointing at a square shows its value.
+    """
+
+    def square(value: float, shade: float) -> str:
+        colour = f"rgba({_BLUE if shade > 0 else _ORANGE},{abs(shade):.2f})"
+        return (
+            f'<td title="{value:.4g}" style="background:{colour};min-width:1em;padding:2px"></td>'
+        )
+
+    count, scaled = len(header) - values.shape[1], shades / (abs(shades).max() or 1.0)
+    upright = '<th style="writing-mode:vertical-rl;padding:2px">{}</th>'
+    head = _html_cells("th", header[:count]) + "".join(
+        upright.format(html.escape(_cell(name))) for name in header[count:]
+    )
+    body = "".join(
+        f"<tr>{_html_cells('td', map(_cell, label))}{''.join(map(square, *row))}</tr>"
+        for label, *row in zip(labels, values, scaled, strict=True)
+    )
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
 def _html_row(tag: str, cells: list[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+    return f"<tr>{_html_cells(tag, cells)}</tr>"
+
+
+def _html_cells(tag: str, cells: Iterable[str]) -> str:
+    return "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells)
 
 
 def _cell(value: object) -> str:

@@ -94,6 +94,11 @@ def test_a_continued_model_keeps_its_settings_and_reports_what_is_new(named_log)
         fit(named_log.assign(action="cake"), start=model)
 
 
+def test_a_list_of_tables_is_one_log(named_log):
+    parts = fit([named_log[:100], named_log[100:]]).coefficients()
+    assert parts.count.sum() == len(named_log)
+
+
 def test_skipped_rows_leave_no_trace(named_log):
     spoiled = pd.concat([named_log[:1].assign(action="junk", reward=np.nan), named_log])
     assert_same(fit(Log(spoiled, skip_bad_rows=True)), fit(named_log))

@@ -142,6 +142,7 @@ def test_what_is_no_time_is_never_guessed(saved, slip):
     ("values", "named"),
     [
         (["New York", "b", "c", "new  york"], "'New York' / 'new  york'"),
+        (["1.23457E+15", "12"], "rounded.*1.23457E.15"),
         (["rain", "rain."], "'rain' / 'rain.'"),
         (["rain", "ra\u200bin", "\uff52ain"], "'rain' / 'ra.u200bin' / '.ain'"),
         (["17", "17.0"], "'17' / '17.0'"),
@@ -163,6 +164,14 @@ def test_ordinary_text_gets_no_warning(saved):
 def test_two_encodings_in_one_file_get_a_warning(tmp_path):
     (tmp_path / "log").write_bytes("value,b\nZürich,1\n".encode() + "Zürich,2\n".encode("cp1252"))
     assert "'ZÃ¼rich' / 'Zürich'" in warnings(tmp_path / "log")
+
+
+def test_an_average_is_doubted_as_a_name_but_not_as_a_level(saved):
+    with open_table(saved(["Poor", "Average", "Good"])) as table:
+        table.read(["value"], blank_ok=["value"])
+        assert not table.warnings
+        table.read(["value"])
+        assert "totals" in table.warnings[0]
 
 
 def test_two_currencies_get_a_warning(saved):

@@ -58,6 +58,11 @@ def test_a_null_is_a_bad_row_and_spoils_no_other(kind):
     assert read(table, skip_bad_rows=True) == [(str(IDS[0]), 1), (str(IDS[2]), 3)]
 
 
+def test_ids_too_long_for_numpy():
+    with open_table(pl.DataFrame({"task": pl.Series([2**70, 1], dtype=pl.Int128)})) as table:
+        assert table.read(["task"]).text["task"].tolist() == [str(2**70), "1"]
+
+
 def test_a_masked_reward_is_missing():
     with pytest.raises(InputError, match="row 1: reward has no value"):
         read({"task": ["a", "b"], "reward": np.ma.array([1.0, 0.0], mask=[0, 1])})

@@ -129,9 +129,13 @@ class NestedRegression:
         if not (count := len(self._mean_sizes)):
             return np.zeros(0)
         start = self._deviance(np.ones(count), freedom, exact)
+
+        def excess(point: Floats) -> float:
+            return self._deviance(point, freedom, exact) - start
+
         options: Any = {"eps": 1e-4, "ftol": 1e-9, "maxiter": 40}
         best = minimize(
-            lambda point: self._deviance(point, freedom, exact) - start,
+            excess,
             np.ones(count),
             bounds=[(0, np.log(MAX_RELIABILITY))] * count,
             options=options,

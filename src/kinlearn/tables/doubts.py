@@ -13,6 +13,8 @@ MANY_QUANTITIES = 10
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _TOTAL = re.compile(r"(.+\W)?(sub-?)?totals?:?|(sub-?)?totals?\W.+", re.IGNORECASE)
+_SUMMARIES = {"sum", "average"}  # which may well be levels of a category
+_SHORTENED_ID = re.compile(r"\d[.,]\d{1,5}E\+\d\d")
 _QUANTITY = re.compile(r"[-+<>~]?\d+([.,]\d{3})*([.,]\d+)? ?[^\d\s]{0,10}")
 
 
@@ -42,8 +44,13 @@ def about_text(values: Collection[str], is_category: bool) -> Iterator[str]:
         yield f"has names that look alike and are kept apart: {'; '.join(groups)}{more}"
     if garbled := sorted(value for value in values if _ungarbled(value) != value):
         yield f"has garbled accents, as when a file mixes two encodings: {listed(garbled, 3)}"
-    if totals := sorted(v for v in values if "otal" in v.lower() and _TOTAL.fullmatch(v)):
+    totals = [v for v in values if "otal" in v.lower() and _TOTAL.fullmatch(v)]
+    if totals := sorted(
+        totals + [v for v in values if v.lower() in _SUMMARIES and not is_category]
+    ):
         yield f"has names that look like totals, whose rows count as data: {listed(totals, 6)}"
+    if shortened := sorted(filter(_SHORTENED_ID.fullmatch, values)):
+        yield f"has long ids that a spreadsheet rounded, and so merged: {listed(shortened, 3)}"
     present = [value for value in values if not is_missing(value)] if is_category else []
     quantities = sorted(filter(_QUANTITY.fullmatch, present))
     odd = sorted(value for value in present if not value.isdecimal())

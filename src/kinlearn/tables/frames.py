@@ -76,6 +76,8 @@ def _cells(column: Any) -> Cells:
     """Missing values are taken out first, since NumPy would make floats of the ids beside them."""
     if isinstance(column, list | tuple | range) or hasattr(column, "categories"):
         return np.fromiter(column, dtype=object, count=len(column))
+    if str(column.dtype).endswith("Int128"):  # which NumPy lacks
+        return np.array(column.to_list(), dtype=object)
     if hasattr(column, "is_null"):
         missing, present = column.is_null().to_numpy(), column.drop_nulls().to_numpy()
     elif hasattr(column, "mask") and column.ndim == 1:

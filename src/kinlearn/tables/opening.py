@@ -91,7 +91,11 @@ def _file_source(name: str, path: Path, encoding: str | None, cleanup: ExitStack
     are_objects = [bool(_JSON_OBJECT.match(line)) for line in head if line.strip()]
     if not are_objects:
         raise InputError("it is empty")
-    return JsonLines(text) if 2 * sum(are_objects) > len(are_objects) else Delimited(text, head)
+    if 2 * sum(are_objects) > len(are_objects):
+        return JsonLines(text)
+    if "\0" in head[0]:
+        raise InputError("it is not text, Parquet or a workbook; if it is text, give `encoding=`")
+    return Delimited(text, head)
 
 
 def _start(path: Path) -> bytes:

@@ -103,6 +103,8 @@ def _is_empty(value: object) -> bool:
 
 
 def as_log(log: Log | TableLike) -> Log:
+    if isinstance(log, list | tuple) and not all(isinstance(each, Mapping) for each in log):
+        return Log(*log)  # shards, and not records
     return log if isinstance(log, Log) else Log(log)
 
 
