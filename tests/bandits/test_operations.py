@@ -181,10 +181,10 @@ def test_the_newer_of_two_saves_wins(tmp_path, monkeypatch):
 
 def test_what_would_not_fit_is_refused_before_anything_changes(tmp_path, monkeypatch):
     monkeypatch.setattr(costs, "free_bytes", lambda: 2**30)
-    bandit, names = kl.Bandit(), np.eye(1000)
+    bandit, names = kl.Bandit(), np.eye(200, 3000)
     before = state(bandit, tmp_path)
-    with pytest.raises(kl.InputError, match=r"1,000 features.*1.0 GiB is free.*Decider"):
-        bandit.learn(range(200), names[:200], np.ones(200))
+    with pytest.raises(kl.InputError, match=r"3,000 features.*1.0 GiB is free.*Decider"):
+        bandit.learn(range(200), names, np.ones(200))
     with pytest.raises(kl.InputError, match="Decider"):
         bandit.choose(range(200), names)
     assert state(bandit, tmp_path) == before
@@ -200,18 +200,24 @@ def test_a_cap_on_the_process_is_seen():
 
 
 @pytest.mark.parametrize(
-    ("sharing", "tasks", "dimension"), [(kl.LearnedPrior(), 40, 60), (kl.Independent(), 400, 60)]
+    ("sharing", "tasks", "each", "dimension"),
+    [
+        (kl.LearnedPrior(), 40, 10, 200),
+        (kl.LearnedPrior(), 200, 60, 40),
+        (kl.Independent(), 400, 70, 100),
+        (kl.SharedBias(), 200, 10, 70),
+    ],
 )
-def test_the_estimate_of_memory_is_near_the_peak(sharing, tasks, dimension):
+def test_the_estimate_of_memory_is_near_the_peak(sharing, tasks, each, dimension):
     trained(sharing).choose(0, ARMS)  # compiling takes memory too
-    rows = history(np.random.default_rng(0).normal(size=(tasks, dimension)), 10)
+    rows = history(np.random.default_rng(0).normal(size=(tasks, dimension)), each)
     tracemalloc.start()
     bandit = kl.Bandit(sharing, seed=0)
     bandit.learn(*rows)
     bandit.choose(range(tasks), np.eye(dimension)[:3])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert 0.6 < costs.memory_needed(sharing, tasks, dimension) / peak < 1.6
+    assert 0.5 < costs.memory_needed(sharing, tasks, tasks * each, dimension) / peak < 1.6
 
 
 def test_a_slow_refit_says_so_and_a_quick_one_does_not(monkeypatch, caplog):

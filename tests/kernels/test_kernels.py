@@ -5,18 +5,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.linalg import block_diag
 
-from kinlearn.kernels import scoring, triangular
-from kinlearn.kernels.tridiagonal import gaussian_terms, tridiagonalise, whiten
+from kinlearn.kernels import scoring, span, triangular
+from kinlearn.kernels.tridiagonal import tridiagonalise
 
 seeds = st.integers(0, 2**32 - 1)
 # Sizes on both sides of the vector widths, 8 and 24.
 dimensions = st.integers(1, 50)
 
 
+def played(features, rewards):
+    return np.column_stack([np.ones(len(rewards)), features, rewards])
+
+
 def factors_of(rows, features, rewards, tasks, decay=1.0):
     factors = np.zeros((tasks, triangular.packed_size(features.shape[1] + 2)))
-    triangular.add_rows(factors, rows, features, rewards, decay)
+    triangular.add_rows(factors, rows, played(features, rewards), decay)
     return factors
 
 
@@ -33,7 +38,7 @@ def draw_rows(rng, size, dimension, tasks=3):
 def test_rotations_keep_the_sums_of_products(seed, dimension, size, decay):
     rows, features, rewards = draw_rows(np.random.default_rng(seed), size, dimension)
     expected = np.zeros((3, dimension + 2, dimension + 2))
-    for task, row in zip(rows, np.column_stack([np.ones(size), features, rewards]), strict=True):
+    for task, row in zip(rows, played(features, rewards), strict=True):
         expected[task] = decay**2 * expected[task] + np.outer(row, row)
     assert_allclose(products(factors_of(rows, features, rewards, 3, decay)), expected, atol=1e-10)
 
@@ -43,18 +48,16 @@ def test_a_batch_equals_its_rows_one_by_one_bit_for_bit(seed, dimension):
     rows, features, rewards = draw_rows(np.random.default_rng(seed), 20, dimension)
     singly = np.zeros((3, triangular.packed_size(dimension + 2)))
     for i in range(20):
-        triangular.add_rows(singly, rows[i : i + 1], features[i : i + 1], rewards[i : i + 1], 1.0)
+        triangular.add_rows(singly, rows[i : i + 1], played(features, rewards)[i : i + 1])
     assert np.array_equal(singly, factors_of(rows, features, rewards, 3))
 
 
-@given(seeds, dimensions, st.integers(1, 120))
-def test_merged_factors_add_their_products(seed, dimension, size):
-    rng = np.random.default_rng(seed)
-    first, second = (factors_of(*draw_rows(rng, size, dimension, 8), 8) for _ in range(2))
-    order = rng.permutation(8)
-    expected = products(first) + products(second)[order]
-    triangular.merge_into(first, np.arange(8), second, order, dimension + 2)
-    assert_allclose(products(first), expected, atol=1e-10)
+def test_threads_change_no_bit(monkeypatch):
+    data, found = draw_rows(np.random.default_rng(0), 5000, 40, tasks=7), []
+    for threads in 1, 3:
+        monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", threads)
+        found.append(factors_of(*data, 7))
+    assert np.array_equal(*found)
 
 
 @given(seeds, dimensions, st.integers(1, 60), st.booleans())
@@ -79,19 +82,34 @@ def test_scores_are_those_of_the_normal_equations(seed, dimension, count, shared
     assert_allclose(centre, (inverse @ sums[:, :-1, -1:])[:, :, 0], atol=1e-10)
 
 
-@pytest.mark.parametrize("size", [1, 2, 7, 24, 33])
-@pytest.mark.parametrize("rank", [1, 40])
-def test_tridiagonal_forms_give_gaussian_likelihoods(size, rank):
-    rng = np.random.default_rng(size)
-    roots, rows = rng.normal(size=(4, size, rank)), rng.normal(size=(4, size, 5))
-    matrices, multiples = roots @ roots.mT, rng.random(4)
-    covariances = np.eye(size) + multiples[:, None, None] * matrices
-    expected = rows.mT @ np.linalg.solve(covariances, rows)
-    log_determinants = np.linalg.slogdet(covariances).logabsdet
+@pytest.mark.parametrize("dimension", [1, 5, 40])
+def test_tridiagonal_forms_give_gaussian_likelihoods(dimension):
+    rng, sizes = np.random.default_rng(dimension), [1, 2, 7, 24, 33]
+    starts, multiples = np.cumsum([0, *sizes]), np.array([1e-3, 0.4, 1e3])
+    rows = rng.normal(size=(starts[-1], dimension + 2))
+    overlap = block_diag(*(x @ x.T for x in np.split(rows[:, 1:-1], starts[1:-1])))
+    covariances = np.eye(len(rows)) + multiples[:, None, None] * overlap
+    expected = rows.T @ np.linalg.solve(covariances, rows)
 
-    form = tridiagonalise(matrices, rows, np.full(4, size))
-    whitened, sizes = whiten(form, 2.0, 2 * multiples, rows)
-    assert_allclose(2 * whitened.mT @ whitened, expected, atol=1e-9)
-    assert_allclose(sizes, log_determinants)
-    columns = (part.T.copy() for part in (form.diagonal, form.beside, rows[:, :, 0]))
-    assert_allclose(gaussian_terms(*columns, multiples), [expected[:, 0, 0], log_determinants])
+    form = tridiagonalise(rows, starts)
+    whitened = form.whiten(2.0, 2 * multiples[1], rows)
+    assert_allclose(2 * whitened.T @ whitened, expected[1], atol=1e-9)
+    terms = [expected[:, 0, 0], np.linalg.slogdet(covariances).logabsdet]
+    assert_allclose(form.gaussian_terms(rows[:, 0].copy(), multiples), terms)
+
+
+@given(seeds, dimensions, st.booleans())
+def test_the_span_gives_the_posterior_of_the_normal_equations(seed, dimension, shared):
+    rng, tasks = np.random.default_rng(seed), np.array([2, 0, 2, 1])
+    starts = np.cumsum([0, *rng.integers(1, 20, size=3)])
+    x, y = rng.normal(size=(starts[-1], dimension)), rng.normal(size=(starts[-1], 1))
+    offered, found = rng.normal(size=(1 if shared else 4, 3, dimension)), np.empty((2, 4, 3))
+    vectors, targets = x.copy(), y.copy()
+    deviations = span.filter_rows(vectors, targets, starts)
+    span.score(vectors, targets, deviations, starts, tasks, offered, *found)
+    for i, task in enumerate(tasks):
+        own, asked = slice(*starts[task : task + 2]), offered[i % len(offered)]
+        inverse = np.linalg.inv(np.eye(dimension) + x[own].T @ x[own])
+        assert_allclose(found[0, i], asked @ inverse @ x[own].T @ y[own, 0], atol=1e-10)
+        assert_allclose(found[1, i], np.vecdot(asked @ inverse, asked))
+        assert_allclose(-2 * np.log(deviations[own]).sum(), np.linalg.slogdet(inverse).logabsdet)

@@ -164,7 +164,7 @@ class Bandit(OnlineLearner):
         rows = model.index.find_known(ids)
         if rows is None or not dimension == model.dimension == self._pending.payload.shape[1]:
             with self._changing():
-                self._memory.check(model, ids, dimension)
+                self._memory.check(model, ids, dimension, len(ids))
                 rows = model.admit(ids, dimension)
                 self._pending.widen(dimension)
         try:
@@ -186,24 +186,6 @@ class Bandit(OnlineLearner):
     def _learn_decided(self, rows: Ints, payload: Floats, rewards: Floats) -> None:
         self._model.update(rows, payload, rewards, self._keep)
         self._mark_origin()
-
-    def _settle(self, places: Ints, rewards: Floats) -> None:
-        """Putting Ctrl-C off would add a fifth to a single request. So a single reward is learned
-        unguarded, and after an interruption its task's count tells whether it was."""
-        if len(places) > 1 or self._keep < 1:
-            super()._settle(places, rewards)
-            return
-        model, pending, place = self._model, self._pending, places.item()
-        row = pending.rows.item(place)
-        count = model.belief.tallies.item(row, 0)
-        try:
-            self._learn_decided(np.array([row]), pending.payload[place : place + 1], rewards)
-            pending.close(places)
-        except BaseException:
-            model.belief.adopt(model.belief.prior)  # its posteriors may lag behind the data
-            if model.belief.tallies[row, 0] != count and pending.rows[place] == row:
-                pending.close(places)
-            raise
 
     def _mark_origin(self) -> None:
         """Not at birth, since copies of an empty model have no rows in common."""
@@ -228,7 +210,7 @@ class Bandit(OnlineLearner):
         dimension = features.shape[1]
         with self._changing():
             features = self._names.arranged(chosen_features, features, "chosen_features")
-            self._memory.check(self._model, ids, dimension)
+            self._memory.check(self._model, ids, dimension, len(ids))
             rows = self._model.admit(ids, dimension, "chosen_features")
             with costs.progress("adding rows to", self._model, len(rows) * dimension**2):
                 if counts is None:
@@ -324,7 +306,7 @@ class Bandit(OnlineLearner):
                     "other holds rows that this model has already, since both come from one model "
                     "or were merged before; learn the new rows in a new Bandit, and merge that"
                 )
-            self._memory.check(self._model, other.tasks, other._model.dimension)
+            self._memory.check(self._model, other.tasks, other._model.dimension, other._model.rows)
             self._model.merge(other._model)
             self._origins |= other._origins
             self._names.names = self._names.names or other._names.names

@@ -17,10 +17,9 @@ _ADVICE = (
 )
 _WIDE = 100  # with fewer features, their number is not the trouble
 
-# Peak memory, measured in matrices of d x d floats.
-_MATRICES_A_TASK = 1.2  # two triangular factors, and some vectors
-_MATRICES_A_REFITTED_TASK = 5
-_MATRICES_OF_A_MODEL = 40
+# Peak memory, as measured.
+_MATRICES_OF_A_MODEL = 20  # of d x d floats
+_FLOATS_A_TASK = 70  # its id and tallies
 _SURELY_FITS = 2**26  # bytes, below which the system is not asked
 
 _SURELY_QUICK = 5e8  # multiplications, below which no thread is started to watch the time
@@ -30,35 +29,42 @@ logger = logging.getLogger("kinlearn")
 
 
 class MemoryGuard:
-    """Asks the system for room each time that a model's tasks have grown by a tenth."""
+    """Asks the system for room each time that a model's tasks or rows have grown by a tenth."""
 
     def __init__(self) -> None:
-        self._room_for = 0
+        self._tasks = self._rows = 0.0
 
-    def check(self, model: Model, ids: list[TaskId], dimension: int) -> None:
-        """Refuse these tasks if the model could not hold them and then refit."""
-        index = model.index
-        if len(index.ids) + len(ids) <= self._room_for or index.find_known(ids) is not None:
+    def check(self, model: Model, ids: list[TaskId], dimension: int, new_rows: float) -> None:
+        """Refuse these tasks and rows if the model could not hold them and then refit."""
+        held, rows = len(model.index), model.rows + new_rows
+        if rows <= self._rows and held + len(ids) <= self._tasks:
             return
-        tasks = index.count_with(ids)
-        if tasks <= self._room_for or model.dimension not in (0, dimension):
+        tasks = held if model.index.find_known(ids) is not None else model.index.count_with(ids)
+        if (rows <= self._rows and tasks <= self._tasks) or model.dimension not in (0, dimension):
             return
-        # Growing copies a task's two factors in turn, so half of what is held serves again.
-        needed = memory_needed(model.sharing, tasks, dimension) - 4 * len(index) * dimension**2
+        needed = memory_needed(model.sharing, tasks, rows, dimension)
+        needed -= 8 * _floats_held(held, model.rows, dimension + 2)
         if needed > _SURELY_FITS and needed > (free := free_bytes()):
             raise InputError(
                 f"{tasks:,} tasks of {dimension:,} features would need about {needed / 2**30:,.1f} "
                 f"GiB more memory, and {free / 2**30:,.1f} GiB is free.{_advice(dimension)}"
             )
-        self._room_for = tasks + 1 + tasks // 10
+        self._tasks, self._rows = 1 + 1.1 * tasks, 1 + 1.1 * rows
 
 
-def memory_needed(sharing: Sharing, tasks: int, dimension: int) -> float:
-    """The bytes that a model takes at its peak."""
-    matrices = _MATRICES_OF_A_MODEL + _MATRICES_A_TASK * tasks
+def memory_needed(sharing: Sharing, tasks: int, rows: float, dimension: int) -> float:
+    """The bytes that a model takes at its peak, if its tasks have equal shares of the rows."""
+    side = dimension + 2
+    floats = _MATRICES_OF_A_MODEL * side**2 + _floats_held(tasks, rows, side)
     if sharing._refit_growth() is not None:
-        matrices += _MATRICES_A_REFITTED_TASK * sharing._tasks_to_fit(tasks)
-    return 8 * (dimension + 2) ** 2 * matrices
+        floats += sharing._floats_to_fit(tasks, rows / max(tasks, 1), side)
+    return 8 * floats
+
+
+def _floats_held(tasks: int, rows: float, side: int) -> float:
+    """A young task has its rows. Any other has the factors of its data and of its posterior."""
+    young = rows <= tasks * side / 2
+    return _FLOATS_A_TASK * tasks + (1.2 * rows * side if young else 1.2 * tasks * side**2)
 
 
 def progress(doing: str, model: Model, work: float) -> AbstractContextManager[None]:

@@ -13,10 +13,11 @@ from kinlearn.inputs import Floats, InputError, Ints, TaskId, TaskIndex
 from kinlearn.linear.beliefs.base import Belief
 from kinlearn.linear.prior import Prior, Shared
 from kinlearn.linear.statistics import Statistics
-from kinlearn.linear.weighted import fill_weighted
 from kinlearn.sharing.base import Sharing
 from kinlearn.sharing.learned.novelty import Novelty
 from kinlearn.sharing.schedule import RefitSchedule
+
+_FLOATS_AT_ONCE = 2**20
 
 
 class Model:
@@ -33,6 +34,11 @@ class Model:
         self._schedule = RefitSchedule()
         self._novelty: Novelty | None = None
         self._dead_start = DeadStart() if sharing._watchful else None
+
+    @property
+    def rows(self) -> float:
+        """About how many it has learned from."""
+        return self._schedule.fitted + self._schedule.new
 
     def side_stream(self) -> np.random.Generator:
         """Random numbers that do not disturb those of the decisions."""
@@ -69,16 +75,24 @@ class Model:
             statistics.grow(len(self.index))
             self.belief = self.sharing._belief(statistics, self.sharing._initial(self.dimension))
             self._schedule, self._novelty = RefitSchedule(), None
-        self.belief.update(rows, features, rewards, keep)
-        self._schedule.new += len(rows)
-        if self._novelty is not None:
-            self._novelty.add(features, rewards)
+        if len(rows) <= (step := 1 + _FLOATS_AT_ONCE // self.dimension):
+            self._add(rows, features, rewards, keep)
+        else:
+            for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+                self._add(rows[part], features[part], rewards[part], keep)
         if dead:
             warnings.warn(
                 "the first rewards were all 0, unlike those since; they were taken for a fault "
                 "in recording, and learning starts again from this batch",
                 stacklevel=4,
             )
+
+    def _add(self, rows: Ints, features: Floats, rewards: Floats, keep: float) -> None:
+        played = _played(features, rewards)
+        self.belief.update(rows, played, keep)
+        self._schedule.new += len(rows)
+        if self._novelty is not None:
+            self._novelty.add(played)
 
     def refit_due(self) -> bool:
         if self._novelty is not None and self._novelty.due():
@@ -138,9 +152,8 @@ class Model:
         if len(kept := np.flatnonzero(weights)):
             part = Model(self.sharing, 0)
             rows = part.admit([ids[row] for row in kept], self.dimension)
-            fill_weighted(
-                part.belief.statistics, rows, features[kept], rewards[kept], weights[kept]
-            )
+            played = _played(features[kept], rewards[kept])
+            part.belief.statistics.add(rows, played, 1.0, weights[kept])
             self.merge(part)
 
     def remove(self, ids: list[TaskId]) -> Ints:
@@ -221,3 +234,10 @@ class Model:
             if sharing._watchful and model._schedule.fitted:
                 model._novelty = Novelty.from_snapshot(snapshot["novelty"], statistics)
         return model
+
+
+def _played(features: Floats, rewards: Floats) -> Floats:
+    """The rows [1, x, y]."""
+    played = np.empty((len(rewards), features.shape[1] + 2))
+    played[:, 0], played[:, 1:-1], played[:, -1] = 1.0, features, rewards
+    return played

@@ -69,7 +69,7 @@ class Pending:
         if len(kept) or room != len(self.ids):
             arrays = [resized(array[kept], room) for array in arrays]
         _enter(table, arrays[0], 0, len(kept))
-        state = *arrays, table, 0, len(kept)
+        state: Any = *arrays, table, 0, len(kept)
         self.ids, self.rows, self.payload, self._table, self._start, self._stop = state
 
     def open_places(self) -> Ints:

@@ -88,7 +88,7 @@ class UCB(_UpperBound):
     def _probabilities(
         self, belief: Belief, requests: Requests, rng: np.random.Generator
     ) -> Floats:
-        if not isinstance(belief, FactorBelief):
+        if not (isinstance(belief, FactorBelief) and belief.scores_by_factors()):
             return super()._probabilities(belief, requests, rng)
         shares = np.empty((len(requests.rows), requests.features.shape[1]))
         tallies, pulls, rule = belief.tallies, belief.pulls, self._rule(belief)

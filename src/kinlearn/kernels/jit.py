@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -23,6 +24,11 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # a read-only install and home folder
         compiled._cache = _ForgivingCache(function)
     return cast(Function, compiled)
+
+
+def formula(function: Function) -> Function:
+    """Leave `function` as it is for Python and arrays, and let kernels call it too."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from kinlearn.inputs import Floats
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import formula
 
 # LLVM keeps a vector in registers only if its length is a power of two, so there are three.
 _PARTS, _WIDTH = 3, 8
@@ -26,7 +26,7 @@ _PART = ir.VectorType(ir.DoubleType(), _WIDTH)
 _VECTOR = ir.ArrayType(_PART, _PARTS)
 
 
-@kernel
+@formula
 def scratch(size: int) -> Floats:
     """Zeros that start on a cache line, so that no vector straddles two."""
     spare = np.zeros(size + _WIDTH)

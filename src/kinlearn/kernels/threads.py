@@ -1,8 +1,9 @@
 """Spreading a large batch over cores, without a thread pool that a fork could break."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from typing import TypeVar
 
 import numba
 
@@ -10,10 +11,18 @@ import numba
 _WORTH_A_THREAD = 5_000_000
 
 
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+
+def _threads(size: int, work: float) -> int:
+    worth = int(work // _WORTH_A_THREAD)
+    return 1 if worth < 2 else min(worth, size, int(numba.config.NUMBA_NUM_THREADS))
+
+
 def in_parts(job: Callable[[int, int], object], size: int, work: float) -> None:
     """Call job(start, stop) on parts of range(size), at most NUMBA_NUM_THREADS at once."""
-    parts = int(work // _WORTH_A_THREAD)
-    if parts < 2 or (parts := min(parts, size, numba.config.NUMBA_NUM_THREADS)) < 2:
+    if (parts := _threads(size, work)) < 2:
         job(0, size)
         return
     first, *others = pairwise(size * part // parts for part in range(parts + 1))
@@ -22,3 +31,12 @@ def in_parts(job: Callable[[int, int], object], size: int, work: float) -> None:
         job(*first)
         for future in running:
             future.result()
+
+
+def in_order(job: Callable[[Part], Result], parts: list[Part], work: float) -> Iterator[Result]:
+    """The result of `job` for each part, whichever thread had it."""
+    if (threads := _threads(len(parts), work)) < 2:
+        yield from map(job, parts)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(job, parts)

@@ -8,12 +8,14 @@ A factor of side n is stored packed, row after row, in n (n + 1) / 2 floats.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
-from kinlearn.inputs import Floats, Ints
+from kinlearn.inputs import Bools, Floats, Ints
 from kinlearn.kernels.jit import kernel
 from kinlearn.kernels.lanes import rotate
+from kinlearn.kernels.threads import in_parts
 
 # Below this a sum of squares has lost its precision to underflow.
 _NEGLIGIBLE = 1e-290
@@ -26,83 +28,68 @@ def packed_size(side: int) -> int:
 
 
 def pack(square: Floats) -> Floats:
-    rows, columns = np.triu_indices(square.shape[-1])
-    return np.ascontiguousarray(square[..., rows, columns])
+    return np.ascontiguousarray(square[..., _upper(square.shape[-1])])
 
 
 def unpack(packed: Floats) -> Floats:
     side = math.isqrt(2 * packed.shape[-1])
     square = np.zeros((*packed.shape[:-1], side, side))
-    rows, columns = np.triu_indices(side)
-    square[..., rows, columns] = packed
+    square[..., _upper(side)] = packed
     return square
 
 
-@kernel
-def _rotate_in(factors: Floats, places: Ints, rows: Floats, side: int) -> None:
-    """Add each of `rows`, which are overwritten, to factors[places[i]] by Givens rotations.
+def pivots(packed: Floats) -> Floats:
+    side = math.isqrt(2 * packed.shape[-1])
+    return packed[..., packed_size(side) - np.arange(1, side + 1).cumsum()[::-1]]
 
-    The rows advance through the columns together. The result is that of one after another, but
+
+def _upper(side: int) -> Bools:
+    return np.tri(side, dtype=np.bool_).T
+
+
+def add_rows(factors: Floats, places: Ints, rows: Floats, decay: float = 1.0) -> None:
+    """Add each of `rows` to factors[places[i]], after scaling that by `decay`.
+
+    A place of -1 is skipped. Threads take different factors, so their number changes nothing.
+    """
+    if len(rows) == 1:
+        rotate_in(factors, places, rows, decay, 0, len(factors))
+    else:
+        job = partial(rotate_in, factors, places, rows, decay)
+        in_parts(job, len(factors), work=4 * len(rows) * factors.shape[1])
+
+
+@kernel
+def rotate_in(
+    factors: Floats, places: Ints, rows: Floats, decay: float, start: int, stop: int
+) -> None:
+    """`add_rows` for the places from `start` to `stop`, by Givens rotations.
+
+    A few rows advance through the columns together. The result is that of one after another, but
     the processor need not wait for each square root.
     """
-    start, width = 0, rows.shape[1]
-    for j in range(side):
-        for i in range(len(places)):
-            at = places[i] * factors.shape[1] + start
-            entry, pivot = rows[i, j], factors[np.uint64(places[i]), np.uint64(start)]
-            square = pivot * pivot + entry * entry
-            if entry != 0.0 and square > _NEGLIGIBLE:
-                length = math.sqrt(square)
-                inverse = 1 / length
-                factors[np.uint64(places[i]), np.uint64(start)] = length
-                cosine, sine = pivot * inverse, entry * inverse
-                rotate(factors, at + 1, rows, i * width + j + 1, side - j - 1, cosine, sine)
-        start += side - j
-
-
-@kernel
-def add_rows(
-    factors: Floats, places: Ints, features: Floats, rewards: Floats, decay: float
-) -> None:
-    """Add [1, features[i], rewards[i]] to factors[places[i]], after scaling that by `decay`.
-
-    A place of -1 is skipped.
-    """
-    side, group = features.shape[1] + 2, _GROUP if decay == 1.0 else 1
-    rows, waiting, count = np.empty((group, side + _GAP)), np.empty(group, dtype=np.int64), 0
-    for i, place in enumerate(places):
-        if place >= 0:
+    side, width = rows.shape[1], rows.shape[1] + _GAP
+    group, waiting, count = np.empty(_GROUP * width), np.empty(_GROUP, np.int64), 0
+    for r in range(len(places)):
+        if start <= places[r] < stop:
             if decay != 1.0:
                 for k in range(factors.shape[1]):
-                    factors[place, k] *= decay
-            waiting[count], rows[count, 0], rows[count, side - 1] = place, 1.0, rewards[i]
-            for k in range(side - 2):
-                rows[count, k + 1] = features[i, k]
+                    factors[places[r], k] *= decay
+            for k in range(side):
+                group[np.uint64(count * width + k)] = rows[r, k]
+            waiting[count] = places[r]
             count += 1
-        if count == group or i == len(places) - 1:
-            _rotate_in(factors, waiting[:count], rows, side)
+        if count == _GROUP or decay != 1.0 or r == len(places) - 1:
+            first = 0
+            for j in range(side):
+                for i in range(count):
+                    place, at = waiting[i], i * width + j
+                    entry, pivot = group[np.uint64(at)], factors[np.uint64(place), np.uint64(first)]
+                    square = pivot * pivot + entry * entry
+                    if entry != 0.0 and square > _NEGLIGIBLE:
+                        factors[np.uint64(place), np.uint64(first)] = length = math.sqrt(square)
+                        kept, inverse = place * factors.shape[1] + first, 1 / length
+                        cosine, sine = pivot * inverse, entry * inverse
+                        rotate(factors, kept + 1, group, at + 1, side - j - 1, cosine, sine)
+                first += side - j
             count = 0
-
-
-@kernel
-def merge_into(factors: Floats, places: Ints, others: Floats, sources: Ints, side: int) -> None:
-    """Add all the rows behind others[sources[i]] to factors[places[i]]."""
-    rows = np.empty((_GROUP, side + _GAP))
-    waiting, count = np.empty(_GROUP, dtype=np.int64), 0
-    for first in range(0, len(places), _GROUP):
-        start = 0
-        for j in range(side):
-            for i in range(first, min(first + _GROUP, len(places))):
-                other = others[sources[i]]
-                if other[start] != 0.0:  # a row without a pivot is empty
-                    for k in range(j):
-                        rows[count, k] = 0.0
-                    for k in range(side - j):
-                        rows[count, np.uint64(j + k)] = other[np.uint64(start + k)]
-                    waiting[count] = places[i]
-                    count += 1
-                    if count == _GROUP:
-                        _rotate_in(factors, waiting, rows, side)
-                        count = 0
-            start += side - j
-    _rotate_in(factors, waiting[:count], rows, side)

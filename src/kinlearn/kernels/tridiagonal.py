@@ -1,4 +1,4 @@
-"""Symmetric matrices rotated to tridiagonal form, in which any `a I + b A` factors in linear time.
+"""Rows X rotated so that X X' is tridiagonal. Any `a I + b X X'` then factors in linear time.
 
 That is all that the learned prior needs of an eigendecomposition, at a twentieth of the cost.
 """
@@ -12,50 +12,74 @@ from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.jit import kernel
 from kinlearn.kernels.lanes import LANES, load, scratch, spread, store
 
+_ROWS_A_LOGARITHM = 10  # as many pivots as can be multiplied without an overflow
+
 
 class Tridiagonal(NamedTuple):
-    """M positive semi-definite matrices T, of which the leading `sizes` rows are in use."""
+    """A positive semi-definite matrix T with one block for each task."""
 
-    diagonal: Floats  # (M, n)
-    beside: Floats  # (M, n): entry j is T[j - 1, j], and entry 0 is zero
-    sizes: Ints
+    diagonal: Floats
+    beside: Floats  # entry j is T[j - 1, j], which is zero where a block starts
+
+    def whiten(self, shift: float, multiple: float, rows: Floats) -> Floats:
+        """L^-1 rows, where L L' = shift I + multiple T."""
+        whitened = np.zeros_like(rows)
+        _whiten(*self, shift, multiple, rows, whitened)
+        return whitened
+
+    def gaussian_terms(self, vector: Floats, multiples: Floats) -> tuple[Floats, Floats]:
+        """v'C^-1 v and log det C, for C = I + multiple T and each of `multiples`."""
+        terms = np.zeros((5, len(multiples)))
+        terms[-1] = 1.0
+        _gaussian_terms(*self, vector, multiples, *terms)
+        return terms[0], terms[1]
 
 
-def tridiagonalise(matrices: Floats, rows: Floats, sizes: Ints) -> Tridiagonal:
-    """T = Q'A Q for each A of `matrices`. Each R of `rows` is overwritten with Q'R."""
-    form = Tridiagonal(np.zeros(matrices.shape[:2]), np.zeros(matrices.shape[:2]), sizes)
-    _reflect(matrices, rows, *form)
+def tridiagonalise(rows: Floats, starts: Ints) -> Tridiagonal:
+    """Rotate each task's rows [1, x, y] in place, and give X X'. `starts` ends in len(rows)."""
+    form, most = Tridiagonal(*np.zeros((2, len(rows)))), np.diff(starts).max()
+    longest = most + rows.shape[1] + LANES
+    _reflect(rows, starts, *form, scratch(most * longest), scratch(longest), scratch(longest))
     return form
 
 
 @kernel
-def _reflect(matrices: Floats, rows: Floats, diagonal: Floats, beside: Floats, sizes: Ints) -> None:
-    """Householder's method on [A, R], whose rows are padded to whole vectors."""
-    carried = rows.shape[2]
-    longest = matrices.shape[1] + carried + LANES
-    work = scratch(matrices.shape[1] * longest)
-    normal, image = scratch(longest), scratch(longest)
-    for i, size in enumerate(sizes):
+def _reflect(
+    rows: Floats,
+    starts: Ints,
+    diagonal: Floats,
+    beside: Floats,
+    work: Floats,
+    normal: Floats,
+    image: Floats,
+) -> None:
+    """Householder's method on [X X', rows], whose rows are padded to whole vectors."""
+    carried = rows.shape[1]
+    for task in range(len(starts) - 1):
+        top, size = starts[task], starts[task + 1] - starts[task]
         width = -(-(size + carried) // LANES) * LANES
         for r in range(size):
             for k in range(0, width, LANES):
                 store(work, r * width + k, spread(0.0))
-            for k in range(size):
-                work[np.uint64(r * width + k)] = matrices[i, r, k]
+                store(normal, k, spread(0.0))
+            for other in range(r + 1):
+                product = 0.0
+                for k in range(1, carried - 1):
+                    product += rows[top + r, np.uint64(k)] * rows[top + other, np.uint64(k)]
+                work[r * width + other] = work[other * width + r] = product
             for k in range(carried):
-                work[np.uint64(r * width + size + k)] = rows[i, r, k]
-        normal[:] = 0.0
+                work[np.uint64(r * width + size + k)] = rows[top + r, k]
         for j in range(size):
-            diagonal[i, j], normal[j] = work[j * width + j], 0.0
+            diagonal[top + j], normal[j] = work[j * width + j], 0.0
             squares = 0.0
             for r in range(j + 1, size):
                 normal[np.uint64(r)] = work[np.uint64(j * width + r)]
-                squares += normal[np.uint64(r)] ** 2
+                squares += normal[np.uint64(r)] * normal[np.uint64(r)]
             if squares < 1e-290:
                 continue
-            beside[i, j + 1] = -math.copysign(math.sqrt(squares), normal[j + 1])
-            scale = 1 / math.sqrt(squares - beside[i, j + 1] * normal[j + 1])
-            normal[j + 1] -= beside[i, j + 1]
+            beside[top + j + 1] = length = -math.copysign(math.sqrt(squares), normal[j + 1])
+            scale = 1 / math.sqrt(squares - length * normal[j + 1])
+            normal[j + 1] -= length
             first = (j + 1) // LANES * LANES
             for k in range(first, width, LANES):
                 store(normal, k, load(normal, k) * spread(scale))
@@ -76,52 +100,45 @@ def _reflect(matrices: Floats, rows: Floats, diagonal: Floats, beside: Floats, s
                     store(work, r * width + k, rest - spread(image[np.uint64(r)]) * normals)
         for r in range(size):
             for k in range(carried):
-                rows[i, r, k] = work[np.uint64(r * width + size + k)]
+                rows[top + r, k] = work[np.uint64(r * width + size + k)]
 
 
 @kernel
-def whiten(
-    form: Tridiagonal, shift: float, multiples: Floats, rows: Floats
-) -> tuple[Floats, Floats]:
-    """L^-1 R for each R of `rows`, where L L' = shift I + multiple T; and log det(L L' / shift)."""
-    diagonal, beside, sizes = form
-    whitened, log_determinants = np.zeros_like(rows), np.zeros(len(rows))
-    for i, size in enumerate(sizes):
-        inverse = determinant = 1.0
-        for r in range(size):
-            coupling, above = multiples[i] * beside[i, r] * inverse, max(r - 1, 0)
-            pivot = max(shift + multiples[i] * diagonal[i, r] - coupling**2, shift)
-            inverse = 1 / math.sqrt(pivot)
-            for k in range(rows.shape[2]):
-                whitened[i, r, k] = (rows[i, r, k] - coupling * whitened[i, above, k]) * inverse
-            determinant *= pivot / shift
-            if determinant > 1e200 or r == size - 1:  # a logarithm for each row would be slow
-                log_determinants[i] += math.log(determinant)
-                determinant = 1.0
-    return whitened, log_determinants
+def _whiten(
+    diagonal: Floats, beside: Floats, shift: float, multiple: float, rows: Floats, whitened: Floats
+) -> None:
+    inverse = 0.0
+    for r in range(len(rows)):
+        coupling = multiple * beside[r] * inverse
+        pivot = shift + multiple * diagonal[r] - coupling * coupling
+        inverse = 1 / math.sqrt(pivot if pivot > shift else shift)
+        for k in range(rows.shape[1]):
+            whitened[r, k] = (rows[r, k] - coupling * whitened[r - 1, k]) * inverse
 
 
 @kernel
-def gaussian_terms(
-    diagonal: Floats, beside: Floats, vectors: Floats, multiples: Floats
-) -> tuple[Floats, Floats]:
-    """v'C^-1 v and log det C, for C = I + multiple T.
-
-    Here the matrices run along the last axis, (n, M), so that many are factored at once.
-    """
-    count = len(multiples)
-    squares, log_determinants = np.zeros(count), np.zeros(count)
-    inverses, solved, determinants = np.zeros(count), np.zeros(count), np.ones(count)
+def _gaussian_terms(
+    diagonal: Floats,
+    beside: Floats,
+    vector: Floats,
+    multiples: Floats,
+    squares: Floats,
+    log_determinants: Floats,
+    inverses: Floats,
+    solved: Floats,
+    determinants: Floats,
+) -> None:
     for r in range(len(diagonal)):
-        for i in range(count):
-            coupling = multiples[i] * beside[r, i]
-            pivot = max(1 + multiples[i] * diagonal[r, i] - coupling**2 * inverses[i], 1.0)
-            solved[i] = vectors[r, i] - coupling * inverses[i] * solved[i]
-            inverses[i] = 1 / pivot
-            squares[i] += solved[i] ** 2 * inverses[i]
+        own, above, entry = diagonal[r], beside[r], vector[r]
+        for i in range(len(multiples)):
+            share = multiples[i] * above * inverses[i]
+            pivot = 1 + multiples[i] * (own - share * above)
+            pivot = pivot if pivot > 1.0 else 1.0
+            solved[i], inverses[i] = entry - share * solved[i], 1 / pivot
+            squares[i] += solved[i] * solved[i] * inverses[i]
             determinants[i] *= pivot
-        if r % 14 == 13 or r == len(diagonal) - 1:  # so that the product cannot overflow
-            for i in range(count):
-                log_determinants[i] += math.log(determinants[i])
-                determinants[i] = 1.0
-    return squares, log_determinants
+        if r % _ROWS_A_LOGARITHM == 0 or r == len(diagonal) - 1:
+            for i in range(len(multiples)):
+                if determinants[i] > 1e60 or r == len(diagonal) - 1:
+                    log_determinants[i] += math.log(determinants[i])
+                    determinants[i] = 1.0

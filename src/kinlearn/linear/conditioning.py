@@ -5,26 +5,29 @@ whatever form it keeps the task's data in. These functions can be called from ke
 """
 
 import math
+from typing import Any
+
+import numpy as np
 
 from kinlearn.inputs import Floats
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import formula, kernel
 
 _PATIENCE = 100.0  # the rows at which a wider hypothesis has doubled its odds
 _DOUBT = 8.0  # in log odds
 _RUT = 10.0  # the rows that one counts as, in a task that has only ever played one candidate
 
 
-@kernel
-def log_likelihood(residual: float, count: float, variance: float, dof: float) -> float:
+@formula
+def log_likelihood(residual: Any, count: Any, variance: float, dof: float) -> Any:
     """Of `count` rows whose penalised sum of squares is `residual`, short of the determinants.
 
     The task's noise is inverse-gamma about `variance`, with `dof` degrees of freedom.
     """
-    return -(dof + count) / 2 * math.log1p(residual / variance / dof)
+    return -(dof + count) / 2 * np.log1p(residual / variance / dof)
 
 
-@kernel
-def task_noise(residual: float, count: float, variance: float, dof: float) -> float:
+@formula
+def task_noise(residual: Any, count: Any, variance: float, dof: float) -> Any:
     """The task's residual variance, shrunk toward the common one."""
     return (dof * variance + residual) / (dof + count)
 
@@ -44,8 +47,8 @@ def choose(evidence: Floats, count: float) -> int:
     return chosen
 
 
-@kernel
-def rows_in_a_rut(count: float, variety: float) -> float:
+@formula
+def rows_in_a_rut(count: Any, variety: Any) -> Any:
     """A better count for `choose`, where it is known how far a task's features have varied.
 
     `variety` is their sum of squared deviations in standard units: about the number of rows that
@@ -54,7 +57,7 @@ def rows_in_a_rut(count: float, variety: float) -> float:
     return _RUT * count / (1 + variety)
 
 
-@kernel
-def choose_again_at(count: float) -> float:
+@formula
+def choose_again_at(count: Any) -> Any:
     """The count of rows at which a choice made at `count` is stale: about twice that."""
     return 2 * (count + 2)

@@ -1,12 +1,13 @@
 """What a sharing rule hands to every task: a prior over its level and coefficients."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numba.extending import register_jitable
 
 from kinlearn.inputs import Floats, Ints
+from kinlearn.kernels.jit import formula
 from kinlearn.kernels.triangular import pack
 from kinlearn.tabular import Tabular
 
@@ -21,7 +22,7 @@ _STORED = (
 )
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@formula
 def relative_spread(squares: Any, count: Any, usual: float) -> Any:
     """The standard deviation of a task's rewards over the `usual` one, shrunk toward 1.
 
@@ -135,9 +136,14 @@ class Prior:
 
     def factors(self) -> Floats:
         """Each component as the packed factor of imaginary rows."""
-        square = np.pad(self.roots, ((0, 0), (0, 1), (0, 1)))
-        square[:, :-1, -1] = self.roots @ self.mean
+        square = np.zeros((len(self.roots), *[len(self.mean) + 1] * 2))
+        square[:, :-1, :-1], square[:, :-1, -1] = self.roots, self.roots @ self.mean
         return pack(square)
+
+    @cached_property
+    def as_rows(self) -> tuple[Floats, Floats, Floats]:
+        """What a kernel needs of the components: their factors, trend shifts and log weights."""
+        return self.factors(), self.trend_shifts(), self.log_weights
 
     def trend_shifts(self) -> Floats:
         """What a spread larger by 1 adds to each factor's right-hand side, (components, d + 1)."""

@@ -18,35 +18,38 @@ def gaussian_sums(weights: Floats, means: Floats, squares: Floats) -> Floats:
     return np.column_stack([weights, means, squares, np.zeros(len(means)), fourths])
 
 
-@kernel
-def add_rewards(sums: Floats, rows: Ints, rewards: Floats, keep: float) -> None:
-    """Add each reward to sums[rows[i]], after multiplying the weight of its past by `keep`."""
-    single = np.zeros(5)
-    for i, row in enumerate(rows):
-        for kind in (WEIGHT, SQUARES, CUBES, FOURTHS):
-            sums[row, kind] *= keep
-        single[WEIGHT], single[MEAN] = 1.0, rewards[i]
-        _join(sums[row], single)
+def add_rewards(sums: Floats, rows: Ints, played: Floats, weights: Floats, keep: float) -> None:
+    """Add the reward that ends played[i] to sums[rows[i]], after multiplying the weight of its past
+    by `keep`. One weight may serve for all."""
+    _join(sums, rows, weights, played, played.shape[1] - 1, keep)
 
 
-@kernel
 def merge_sums(sums: Floats, rows: Ints, others: Floats) -> None:
     """Add others[i] to sums[rows[i]]."""
-    for i, row in enumerate(rows):
-        if others[i, WEIGHT] > 0:
-            _join(sums[row], others[i])
+    _join(sums, rows, others[:, WEIGHT].copy(), others, MEAN, 1.0)
 
 
 @kernel
-def _join(ours: Floats, theirs: Floats) -> None:
-    """Measure both parts from their joint mean, by the binomial theorem, and add them."""
-    weight, gap = ours[WEIGHT] + theirs[WEIGHT], theirs[MEAN] - ours[MEAN]
-    our_shift = -gap * (theirs[WEIGHT] / weight)
-    squares = cubes = fourths = 0.0
-    for part, shift in (ours, our_shift), (theirs, gap * (ours[WEIGHT] / weight)):
-        moved = part[WEIGHT] * shift**2
-        squares += part[SQUARES] + moved
-        cubes += part[CUBES] + shift * (3 * part[SQUARES] + moved)
-        fourths += part[FOURTHS] + shift * (4 * part[CUBES] + shift * (6 * part[SQUARES] + moved))
-    ours[WEIGHT], ours[MEAN] = weight, ours[MEAN] - our_shift
-    ours[SQUARES], ours[CUBES], ours[FOURTHS] = squares, cubes, fourths
+def _join(sums: Floats, rows: Ints, weights: Floats, theirs: Floats, at: int, keep: float) -> None:
+    """Measure both parts from their joint mean, by the binomial theorem, and add them.
+
+    Column `at` of `theirs` is their mean. Their sums of powers follow it, unless they are zero.
+    """
+    for i in range(len(rows)):
+        row, added = rows[i], weights[i % len(weights)]
+        if added == 0:
+            continue
+        weight, gap = keep * sums[row, WEIGHT], theirs[i, at] - sums[row, MEAN]
+        squares, cubes = keep * sums[row, SQUARES], keep * sums[row, CUBES]
+        fourths, whole = keep * sums[row, FOURTHS], weight + added
+        sums[row, WEIGHT], shift = whole, -gap * (added / whole)
+        sums[row, MEAN] -= shift
+        sums[row, SQUARES] = sums[row, CUBES] = sums[row, FOURTHS] = 0.0
+        for _ in range(2):
+            moved = weight * shift * shift
+            sums[row, SQUARES] += squares + moved
+            sums[row, CUBES] += cubes + shift * (3 * squares + moved)
+            sums[row, FOURTHS] += fourths + shift * (4 * cubes + shift * (6 * squares + moved))
+            weight, shift, squares, cubes, fourths = added, gap * (weight / whole), 0.0, 0.0, 0.0
+            if at + 3 < theirs.shape[1]:
+                squares, cubes, fourths = theirs[i, at + 1], theirs[i, at + 2], theirs[i, at + 3]

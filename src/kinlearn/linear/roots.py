@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.linalg import lapack
 
 from kinlearn.inputs import Floats
 from kinlearn.kernels.jit import kernel
@@ -10,6 +11,10 @@ from kinlearn.kernels.jit import kernel
 
 def inverse_root(matrices: Floats) -> Floats:
     """For each matrix, the lower-triangular U such that U'U is its inverse."""
+    if matrices.ndim == 2:
+        lower, failed = lapack.dpotrf(matrices.T, lower=True)
+        if not failed:
+            return np.asarray(lapack.dtrtri(lower, lower=True, overwrite_c=True)[0])
     stack = np.ascontiguousarray(matrices).reshape(-1, *matrices.shape[-2:])
     return inverse_roots(stack).reshape(matrices.shape)
 

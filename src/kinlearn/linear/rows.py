@@ -1,8 +1,9 @@
-"""Each task's data as a few rows: no more than it has had, and no more than d + 2."""
+"""Tasks' data as few rows: for each task no more than it has had, and no more than d + 2."""
 
-import math
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,28 +12,37 @@ from kinlearn.kernels.jit import kernel
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.reward_sums import gaussian_sums
 
+_FLOATS_AT_ONCE = 250_000
 
-@dataclass(frozen=True)
-class Rows:
-    """Rows [1, x, y] with the same sums of products as the data of each of M tasks.
 
-    A task's first row is its means times the root of its weight. The rest begin with 0.
+class Rows(NamedTuple):
+    """Rows with the same sums of products as the rows [1, x, y] of each of M tasks.
+
+    A task's first row is its means times the root of its weight, and is zero if it has no data.
+    The rest begin with 0.
     """
 
-    values: Floats  # (R + 1, d + 2): task after task, and then a row of zeros
-    starts: Ints  # (M,)
-    sizes: Ints  # (M,)
-    counts: Floats  # (M,): the independent rewards behind them
+    values: Floats  # task after task
+    starts: Ints  # (M + 1,), ending in len(values)
+
+    @property
+    def sizes(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    def sums(self, of_rows: Floats) -> Floats:
+        """Each task's total of something that each row has."""
+        return np.add.reduceat(of_rows, self.starts[:-1])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What a fit knows of M tasks. Their rows may be too many to copy, and are read in parts."""
+
+    source: Callable[[Ints], Rows]
+    places: Ints  # (M,): what `source` calls these tasks
+    counts: Floats  # (M,): their independent rewards
     reward_sums: Floats  # (M, 5)
     feature_ranges: Floats | None  # (d,): how far each can vary, if known
-
-    @classmethod
-    def of_factors(
-        cls, factors: Floats, tasks: Ints, counts: Floats, sums: Floats, ranges: Floats | None
-    ) -> Self:
-        """From packed triangular factors, of which `tasks` are wanted."""
-        values, sizes = _gather(factors, tasks)
-        return cls(values, np.cumsum(sizes) - sizes, sizes, counts, sums, ranges)
 
     @classmethod
     def of_moments(cls, moments: Moments) -> Self:
@@ -43,44 +53,37 @@ class Rows:
         sums = gaussian_sums(weights, totals / weights, squares)
         last = np.column_stack([moments.cross[:, :, 0], moments.squares])
         products = np.hstack([np.concatenate([moments.gram, moments.cross], axis=2), last[:, None]])
-        factors, tasks = _cholesky(products), np.arange(len(products))
-        return cls.of_factors(factors, tasks, moments.counts, sums, moments.feature_ranges)
+        factors = _cholesky(products)
 
-    def select(self, tasks: Ints) -> Self:
-        """Only these tasks, without a copy of their rows."""
-        parts = {name: getattr(self, name)[tasks] for name in ("starts", "sizes", "counts")}
-        return replace(self, reward_sums=self.reward_sums[tasks], **parts)
+        def read(tasks: Ints) -> Rows:
+            used = factors.diagonal(axis1=1, axis2=2)[tasks] != 0
+            return Rows(factors[tasks][used], np.append(0, used.sum(axis=1).cumsum()))
 
-    def padded(self) -> Floats:
-        """(M, the largest size, d + 2), with zeros past each task's size."""
-        steps = np.arange(self.sizes.max())
-        return self.values[np.where(steps < self.sizes[:, None], self.starts[:, None] + steps, -1)]
+        return cls(read, np.arange(len(factors)), moments.counts, sums, moments.feature_ranges)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def select(self, tasks: Ints | slice) -> Self:
+        parts = self.places[tasks], self.counts[tasks], self.reward_sums[tasks]
+        return type(self)(self.source, *parts, self.feature_ranges)
+
+    def rows(self) -> Rows:
+        return self.source(self.places)
 
 
-@kernel
-def _gather(factors: Floats, tasks: Ints) -> tuple[Floats, Ints]:
-    """The rows of these factors that have a pivot, since the others are empty."""
-    side, sizes = int(math.sqrt(2 * factors.shape[1])), np.zeros(len(tasks), dtype=np.int64)
-    for i, task in enumerate(tasks):
-        for j in range(side):
-            sizes[i] += factors[task, j * side - j * (j - 1) // 2] != 0
-    values, done = np.zeros((sizes.sum() + 1, side)), 0
-    for task in tasks:
-        for j in range(side):
-            start = j * side - j * (j - 1) // 2
-            if factors[task, start] != 0:
-                for k in range(side - j):
-                    values[done, j + k] = factors[task, start + k]
-                done += 1
-    return values, sizes
+def parts(floats: Floats | Ints) -> list[slice]:
+    """Runs of tasks, which take this many `floats` each, that are small enough for the cache."""
+    changes = 1 + np.flatnonzero(np.diff(np.cumsum(floats) // _FLOATS_AT_ONCE))
+    return [slice(*ends) for ends in pairwise([0, *changes, len(floats)]) if len(floats)]
 
 
 @kernel
 def _cholesky(products: Floats) -> Floats:
-    """Packed factors, with an empty row wherever a column depends on those before it."""
-    side = products.shape[1]
-    factors, square = np.zeros((len(products), side * (side + 1) // 2)), np.empty((side, side))
+    """Upper-triangular factors, with an empty row wherever a column depends on those before it."""
+    factors, side = np.zeros_like(products), products.shape[1]
     for i in range(len(products)):
+        square = factors[i]
         for j in range(side):
             for k in range(side):
                 square[j, k] = products[i, j, k]
@@ -88,7 +91,6 @@ def _cholesky(products: Floats) -> Floats:
                 for k in range(side):
                     square[j, k] -= square[earlier, j] * square[earlier, k]
             scale = square[j, j] ** -0.5 if square[j, j] > 1e-10 * products[i, j, j] else 0.0
-            for k in range(j, side):
-                square[j, k] *= scale
-                factors[i, j * side - j * (j + 1) // 2 + k] = square[j, k]
+            for k in range(side):
+                square[j, k] *= scale if k >= j else 0.0
     return factors

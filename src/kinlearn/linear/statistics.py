@@ -1,18 +1,20 @@
-"""All that a bandit keeps of its data: a triangular factor and a few tallies for each task."""
+"""All that a bandit keeps of its data: each task's rows, and a few tallies of them."""
 
-import math
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
-from kinlearn.inputs import Floats, Ints, check_size
+from kinlearn.inputs import MAX_FEATURES, Floats, Ints, check_size, whole
 from kinlearn.kernels import triangular
 from kinlearn.kernels.growing import resized
-from kinlearn.kernels.jit import kernel
 from kinlearn.linear import repeats
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.reward_sums import add_rewards, merge_sums
-from kinlearn.linear.rows import Rows
+from kinlearn.linear.rows import Dataset, Rows, parts
+from kinlearn.linear.store import Store
+
+_ONCE = np.ones(1)
 
 
 class Statistics:
@@ -25,10 +27,9 @@ class Statistics:
         self.dimension = dimension
         self.side = dimension + 2
         self.size = 0
-        self.factors = np.zeros((1, triangular.packed_size(self.side)))
+        self.store = Store(self.side)
         self.tallies: Floats = np.zeros((1, repeats.TALLIES))
         self.recent: Floats = np.full((1, repeats.REMEMBERED, 2), np.nan)
-        self.extremes = np.full((1, 2, dimension), np.nan)  # the least x, and the least -x
         self.reward_sums = np.zeros((1, 5))
         self.last_row = -1
         self.fingerprint_weights = repeats.fingerprint_weights(dimension)
@@ -40,32 +41,35 @@ class Statistics:
 
     @staticmethod
     def check_room(tasks: int, dimension: int) -> None:
-        """A belief keeps a second factor for each task."""
-        floats_a_task = 2 * (triangular.packed_size(dimension + 2) + dimension + repeats.REMEMBERED)
+        """For tasks of one row each."""
+        floats_a_task = dimension + 2 * repeats.REMEMBERED
         check_size(f"{tasks:,} tasks of {dimension} features", tasks * floats_a_task)
 
     def grow(self, size: int) -> None:
         self.size = size
-        if size >= len(self.factors):
-            self._resize(max(size + 1, len(self.factors) * 3 // 2))
+        if size >= len(self.tallies):
+            length = max(size + 1, len(self.tallies) * 5 // 4)
+            self.store.resize(length)
+            self.tallies = resized(self.tallies, length)
+            self.recent = resized(self.recent, length, np.nan)
+            self.reward_sums = resized(self.reward_sums, length)
 
-    def _resize(self, length: int) -> None:
-        self.factors = resized(self.factors, length)
-        self.tallies = resized(self.tallies, length)
-        self.recent = resized(self.recent, length, np.nan)
-        self.extremes = resized(self.extremes, length, np.nan)
-        self.reward_sums = resized(self.reward_sums, length)
+    def add(self, rows: Ints, played: Floats, keep: float, weights: Floats | None = None) -> None:
+        """Add each of `played`, [1, x, y], to its task in order, as if `weights` times.
 
-    def add(self, rows: Ints, features: Floats, rewards: Floats, keep: float) -> None:
-        """Add the rows in order. Each multiplies the weight of its task's past by `keep`."""
-        arrays = self.factors, self.tallies, self.recent, self.extremes, self.reward_sums
-        self.last_row = _add(*arrays, self.fingerprint_weights, rows, features, rewards, keep)
+        Each multiplies the weight of its task's past by `keep`.
+        """
+        self.store.add(rows, played, keep, weights)
+        weights = _ONCE if weights is None else weights
+        add_rewards(self.reward_sums, rows, played, weights, keep)
+        pulls = self.recent, self.tallies, self.fingerprint_weights
+        repeats.remember(*pulls, rows, played, weights, keep)
+        self.last_row = rows.item(-1)
 
     def merge(self, rows: Ints, other: "Statistics") -> None:
         """Add the data of `other`, whose tasks have `rows` here."""
-        triangular.merge_into(self.factors, rows, other.factors, np.arange(len(rows)), self.side)
+        self.store.merge(rows, other.store)
         self.tallies[rows] += other.tallies[: other.size]
-        self.extremes[rows] = np.fmin(self.extremes[rows], other.extremes[: other.size])
         merge_sums(self.reward_sums, rows, other.reward_sums)
         active = other.counts[: other.size] > 0
         self.recent[rows[active]] = other.recent[: other.size][active]
@@ -73,40 +77,41 @@ class Statistics:
     def select(self, kept: Ints) -> None:
         """Keep only these tasks, in this order."""
         with_spare = np.append(kept, -1)
-        self.factors = self.factors[with_spare]
+        self.store = Store.from_snapshot(self.store.snapshot(kept), self.side, len(kept))
         self.tallies = self.tallies[with_spare]
         self.recent = self.recent[with_spare]
-        self.extremes = self.extremes[with_spare]
         self.reward_sums = self.reward_sums[with_spare]
         self.size, self.last_row = len(kept), -1
 
-    def means(self, rows: Ints) -> Floats:
-        """The mean of [x, y] over these tasks' data."""
-        heads = self.factors[rows, : self.side]
-        totals: Floats = heads[:, 0] @ heads
-        return totals[1:] / (totals[0] or 1.0)
+    def in_parts(self) -> Iterator[tuple[Ints, Rows]]:
+        """All tasks and their rows, a few megabytes at a time."""
+        tasks = np.arange(self.size)
+        for part in parts(self.store.sizes(tasks) * self.side):
+            yield tasks[part], self.store.read(tasks[part])
 
-    def moments(self, rows: Ints, origin: Floats | None = None) -> Moments:
-        """The moments of [1, x] against y, with [x, y] measured from `origin`."""
-        square = triangular.unpack(self.factors[rows])
-        if origin is not None:
-            head, shift = square[:, 0, 1:], square[:, 0, :1] * origin
-            head -= shift
+    def moments(self, rows: Ints, centred: bool) -> tuple[Moments, Floats]:
+        """The moments of [1, x] against y, and the origin of [x, y]: their mean, if `centred`."""
+        square, origin = triangular.unpack(self.store.factors(rows)), np.zeros(self.side - 1)
+        if centred:
+            totals = square[:, 0, 0] @ square[:, 0]
+            origin = totals[1:] / (totals[0] or 1.0)
+            shift = square[:, 0, :1] * origin
+            square[:, 0, 1:] -= shift
             # What is left of a constant column is rounding, which must not pass for a signal.
             left = np.einsum("ijk,ijk->k", square, square)[1:]
             square[:, :, 1 + np.flatnonzero(left <= 1e-22 * np.sum(shift**2, axis=0))] = 0
         products = square.mT @ square.copy()  # without the copy, NumPy picks a slower routine
         gram, cross, squares = products[:, :-1, :-1], products[:, :-1, -1:], products[:, -1, -1]
-        return Moments(gram, cross, squares, self._independent_counts(rows))
+        return Moments(gram, cross, squares, self._independent_counts(rows)), origin
 
-    def rows(self, tasks: Ints) -> Rows:
-        """A compact copy of these tasks' data."""
-        counts, sums = self._independent_counts(tasks), self.reward_sums[tasks]
-        return Rows.of_factors(self.factors, tasks, counts, sums, self.feature_ranges())
+    def dataset(self, rows: Ints) -> Dataset:
+        """These tasks' data as it is now, whatever is added later."""
+        counts, sums = self._independent_counts(rows), self.reward_sums[rows]
+        return Dataset(self.store.frozen().read, rows, counts, sums, self.feature_ranges())
 
     def feature_ranges(self) -> Floats:
         """How far each feature has varied."""
-        return np.nan_to_num(-np.fmin.reduce(self.extremes[: self.size + 1]).sum(axis=0))
+        return np.asarray(-self.store.extremes[:, 1:-1].sum(axis=0)).clip(0)
 
     def _independent_counts(self, tasks: Ints) -> Floats:
         """If no repeated pull has ever changed its reward, repeats say nothing about the noise."""
@@ -116,50 +121,22 @@ class Statistics:
     def snapshot(self) -> dict[str, Any]:
         return {
             "dimension": self.dimension,
-            "factors": self.factors[: self.size].copy(),
+            "store": self.store.snapshot(np.arange(self.size)),
             "tallies": self.tallies[: self.size].copy(),
             "recent": self.recent[: self.size].copy(),
-            "extremes": self.extremes[: self.size].copy(),
             "reward_sums": self.reward_sums[: self.size].copy(),
             "last_row": self.last_row,
         }
 
     @classmethod
     def from_snapshot(cls, snapshot: dict[str, Any], size: int) -> Self:
-        cls.check_room(size, snapshot["dimension"])
+        cls.check_room(size, whole("dimension", snapshot["dimension"], high=MAX_FEATURES))
         statistics = cls(snapshot["dimension"])
         statistics.grow(size)
-        statistics.factors[:size] = snapshot["factors"]
+        statistics.store = Store.from_snapshot(snapshot["store"], statistics.side, size)
         statistics.tallies[:size] = snapshot["tallies"]
         recent = snapshot["recent"][:, : repeats.REMEMBERED]  # a file may hold any number
         statistics.recent[:size, : recent.shape[1]] = recent
-        statistics.extremes[:size] = snapshot["extremes"]
         statistics.reward_sums[:size] = snapshot["reward_sums"]
         statistics.last_row = range(-1, size)[snapshot["last_row"] + 1]
         return statistics
-
-
-@kernel
-def _add(
-    factors: Floats,
-    tallies: Floats,
-    recent: Floats,
-    extremes: Floats,
-    reward_sums: Floats,
-    fingerprint_weights: Floats,
-    rows: Ints,
-    features: Floats,
-    rewards: Floats,
-    keep: float,
-) -> int:
-    """One call for all of `Statistics.add`, since a call costs as much as a row."""
-    triangular.add_rows(factors, rows, features, rewards, math.sqrt(keep))
-    repeats.remember(recent, tallies, rows, features, rewards, fingerprint_weights, keep)
-    add_rewards(reward_sums, rows, rewards, keep)
-    for i, row in enumerate(rows):
-        for side, sign in enumerate((1.0, -1.0)):
-            least = extremes[row, side]
-            for j in range(len(least)):
-                value = sign * features[i, j]
-                least[j] = least[j] if least[j] < value else value
-    return int(rows[-1])

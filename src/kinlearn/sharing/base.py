@@ -9,6 +9,7 @@ import numpy as np
 from kinlearn.inputs import Ints
 from kinlearn.linear.beliefs.base import Belief
 from kinlearn.linear.beliefs.gaussian import GaussianBelief
+from kinlearn.linear.beliefs.wide import WIDE, WideBelief
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import Prior
 from kinlearn.linear.statistics import Statistics
@@ -34,17 +35,16 @@ class Sharing(ABC):
     def _begin_fit(self, statistics: Statistics, tasks: Ints) -> Fit:
         """Copy what a fit to these tasks needs, and return the slow part."""
         # Far from zero, sums of squares would lose the digits that matter.
-        origin = statistics.means(tasks) if self.level else np.zeros(statistics.dimension + 1)
-        moments = statistics.moments(tasks, origin)
+        moments, origin = statistics.moments(tasks, centred=self.level)
         return lambda previous, rng: self._fit(moments, previous, rng).shifted(origin)
 
     def _belief(self, statistics: Statistics, prior: Prior) -> Belief:
-        return GaussianBelief(statistics, prior)
+        return (WideBelief if statistics.dimension >= WIDE else GaussianBelief)(statistics, prior)
 
     def _refit_growth(self) -> float | None:
         """Refit when the data has grown by this share; None if there is nothing to fit."""
         return 0.3
 
-    def _tasks_to_fit(self, tasks: int) -> int:
-        """How many of the tasks a fit needs to see."""
-        return tasks
+    def _floats_to_fit(self, tasks: int, rows: float, side: int) -> float:
+        """The peak memory of a fit, as measured, for tasks of this many rows [1, x, y] each."""
+        return 5 * tasks * side**2

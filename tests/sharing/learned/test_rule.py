@@ -5,13 +5,12 @@ import pytest
 from bandits.support import history, problem, regret
 from numpy.testing import assert_allclose
 from scipy.linalg import subspace_angles
-from scipy.stats import gamma, kstest
+from scipy.stats import betaprime, kstest
 
 import kinlearn as kl
-from kinlearn.kernels.tridiagonal import tridiagonalise
-from kinlearn.sharing.learned.residuals import Residuals, missed_direction
-from kinlearn.sharing.learned.sampler_kernels import draw_columns, draw_scores
-from kinlearn.sharing.learned.variances import slice_step
+from kinlearn.sharing.learned.residuals import missed_direction
+from kinlearn.sharing.learned.sampler_kernels import draw_entries, draw_scores
+from kinlearn.sharing.learned.variances import Ratio, typical
 
 
 def family(rank, stray=0.1, tasks=150, dimension=14):
@@ -141,43 +140,40 @@ def test_scores_are_drawn_from_their_conjugate_posterior():
     rng = np.random.default_rng(0)
     rows, precisions, normals = rng.normal(size=(9, 4)), rng.random(3), rng.normal(size=(1, 3))
     x, y = rows[:, :-1], rows[:, -1]
-    scores = draw_scores((rows.T @ rows)[None], precisions, normals)
+    draw_scores((rows.T @ rows)[None], precisions, scores := normals.copy(), np.empty((4, 4)))
     precision = x.T @ x + np.diag(precisions)
     gap = scores[0] - np.linalg.solve(precision, x.T @ y)
     assert_allclose(gap @ precision @ gap, np.sum(normals**2))
 
 
-def test_a_column_is_drawn_from_its_conditional():
+def test_sweeps_of_the_loadings_sample_their_posterior():
+    rng, draws = np.random.default_rng(0), []
+    multipliers, features = rng.normal(size=(2, 12)), rng.normal(size=(3, 12))
+    design = (multipliers[:, None] * features).reshape(6, 12)
+    response, loadings = rng.normal(size=12), np.zeros((2, 3))
+    precisions, residuals = np.vecdot(design, design).reshape(2, 3), response.copy()
+    variances = 1 / (precisions + 2)
+    for shocks in np.sqrt(variances) * rng.normal(size=(20_000, 2, 3)):
+        draw_entries(loadings, multipliers, features, residuals, precisions, variances, shocks)
+        draws.append(loadings.flatten())
+    covariance = np.linalg.inv(design @ design.T + 2 * np.eye(6))
+    assert_allclose(np.mean(draws, axis=0), covariance @ design @ response, atol=0.02)
+    assert_allclose(np.cov(np.transpose(draws)), covariance, atol=0.01)
+
+
+@pytest.mark.parametrize(("a", "b"), [(2, 3), (30, 300), (200, 5)])
+def test_the_grid_finds_a_ratio_whose_posterior_is_known(a, b):
+    # The prior of the logarithm, r^0.5 / (1 + r)^2, times this likelihood is a beta prime law.
+    found = Ratio.posterior(lambda r: (a - 0.5) * np.log(r) - (a + b - 2) * np.log1p(r), 3.0)
+    assert_allclose(typical(found), a / b, rtol=0.01)
     rng = np.random.default_rng(0)
-    regressors, response = rng.normal(size=(2, 40, 5)), rng.normal(size=40)
-    response += regressors[1] @ np.ones(5)
-    blocks = np.array([regressors[a].T @ regressors[b] for a, b in [(0, 0), (1, 0), (1, 1)]])
-    loadings, rotations = np.eye(2, 5), np.eye(4)[None].copy()
-    forms = tridiagonalise(blocks[2:, 1:, 1:].copy(), rotations, np.array([4]))
-    variances, places = np.geomspace(1e-3, 1e3, 13), np.array([[0, 1], [1, 2]])
-    no_chance = np.zeros((2, 13)), np.zeros((2, 4))
-    means, roots = draw_columns(
-        loadings, blocks, places, response @ regressors, forms, rotations, variances, *no_chance
-    )
-    x, y = regressors[1, :, 1:], response - regressors[0, :, 0]
-    marginals = np.eye(40) + variances[:, None, None] * x @ x.T
-    deviances = np.linalg.slogdet(marginals).logabsdet + np.linalg.solve(marginals, y) @ y
-    covariance = np.linalg.inv(x.T @ x + np.eye(4) / variances[deviances.argmin()])
-    assert_allclose(means[1, 1:], covariance @ x.T @ y)
-    assert_allclose((roots[1].T @ roots[1])[1:, 1:], covariance, atol=1e-12)
+    assert kstest([found.draw(rng) for _ in range(2000)], betaprime(a, b).cdf).statistic < 0.2
 
 
-def test_slice_steps_sample_their_density():
-    rng, values = np.random.default_rng(0), [1.0]
-    for _ in range(6000):
-        values.append(slice_step(lambda v: 3 * np.log(v) - v, values[-1], rng))
-    assert kstest(values[::6], gamma(3).cdf).pvalue > 0.01
-
-
-def test_residuals_show_a_direction_and_its_size():
-    rng = np.random.default_rng(0)
-    direction, information = np.array([0.6, 0.8, 0, 0, 0]), np.tile(2 * np.eye(5), (4000, 1, 1))
-    chance = np.sqrt(2) * rng.normal(size=(4000, 5))
-    gradients = chance + 2 * rng.normal(size=(4000, 1)) * direction
-    found = missed_direction(Residuals(gradients, information))
-    assert_allclose(np.abs(found), direction, atol=0.08)
+@pytest.mark.parametrize("strength", [0, 1])
+def test_residuals_show_a_direction_and_its_size(strength):
+    rng, direction = np.random.default_rng(0), strength * np.array([0.6, 0.8, 0, 0, 0])
+    features = np.sqrt(2) * np.tile(np.eye(5), 4000)
+    residuals = rng.normal(rng.normal(size=4000).repeat(5) * (direction @ features))
+    found = missed_direction(features, residuals, 5 * np.arange(4001))
+    assert_allclose(0 if found is None else np.abs(found), direction, atol=0.08)

@@ -33,7 +33,7 @@ class Requests(NamedTuple):
     def chosen(self, actions: Ints) -> Floats:
         """The features of one candidate for each request."""
         if len(self.features) == 1:
-            return self.features[0].take(actions, axis=0)
+            return np.asarray(self.features[0].take(actions, axis=0))
         return np.asarray(self.features[np.arange(len(actions)), actions])
 
 
@@ -85,9 +85,9 @@ class Belief(ABC):
         """Start over from a new prior, or from statistics that changed behind this belief."""
         self.prior = prior
 
-    def update(self, rows: Ints, features: Floats, rewards: Floats, keep: float) -> None:
+    def update(self, rows: Ints, played: Floats, keep: float) -> None:
         """Learn from rows; see `Statistics.add`."""
-        self.statistics.add(rows, features, rewards, keep)
+        self.statistics.add(rows, played, keep)
 
     def prepare(self, rows: Ints) -> None:  # noqa: B027
         """Do and keep any work that reading these tasks would otherwise repeat."""
@@ -112,6 +112,10 @@ class Belief(ABC):
 
 class FactorBelief(Belief):
     """A belief that has a triangular posterior factor for each task."""
+
+    def scores_by_factors(self) -> bool:
+        """Whether `predict` does nothing but score the factors that `for_parts` gives."""
+        return True
 
     @abstractmethod
     def _factors(self, rows: Ints) -> Factors: ...

@@ -25,7 +25,7 @@ class LowRankBelief(Belief):
     def _fit(self, rows: Ints) -> tuple[Floats, Floats]:
         """These tasks' coefficients, and their V."""
         details = self.prior.details
-        square = unpack(self.statistics.factors[rows])[:, :, 1:]
+        square = unpack(self.statistics.store.factors(rows))[:, :, 1:]
         products = square.mT @ square.copy()
         gram, moment = products[:, :-1, :-1].copy(), products[:, :-1, -1]
         weights, _ = Subspace(gram, details["basis"], details["norm_bound"]).solve(moment)

@@ -10,7 +10,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.jit import kernel
-from kinlearn.kernels.triangular import add_rows, merge_into
+from kinlearn.kernels.triangular import rotate_in
 from kinlearn.linear.beliefs.base import FactorBelief, Factors
 from kinlearn.linear.prior import Prior
 
@@ -20,18 +20,19 @@ class PooledBelief(FactorBelief):
         self.prior = prior
         self._common = prior.factors()[0]
         self._new_head = self._common[: self.statistics.side].copy()
-        self._heads = np.tile(self._new_head, (len(self.statistics.factors), 1))
-        _pool(self._common, self._heads, self.statistics.factors[: self.statistics.size])
+        self._heads = np.tile(self._new_head, (len(self.tallies), 1))
+        for tasks, data in self.statistics.in_parts():
+            _follow(self._common[None], self._heads, tasks.repeat(data.sizes), data.values)
 
     def prepare(self, rows: Ints) -> None:
-        if missing := len(self.statistics.factors) - len(self._heads):
+        if missing := len(self.tallies) - len(self._heads):
             self._heads = np.vstack([self._heads, np.tile(self._new_head, (missing, 1))])
 
-    def update(self, rows: Ints, features: Floats, rewards: Floats, keep: float) -> None:
-        super().update(rows, features, rewards, keep)
+    def update(self, rows: Ints, played: Floats, keep: float) -> None:
+        super().update(rows, played, keep)
         if keep == 1:
             self.prepare(rows)
-            _follow(self._common, self._heads, rows, features, rewards)
+            _follow(self._common[None], self._heads, rows, played)
         else:
             self.adopt(self.prior)
 
@@ -49,24 +50,11 @@ class PooledBelief(FactorBelief):
 
 
 @kernel
-def _swap(common: Floats, head: Floats) -> None:
-    for k in range(len(head)):
-        common[k], head[k] = head[k], common[k]
-
-
-@kernel
-def _pool(common: Floats, heads: Floats, data: Floats) -> None:
-    only = np.zeros(1, dtype=np.int64)
-    for row in range(len(data)):
-        _swap(common, heads[row])
-        merge_into(common.reshape(1, -1), only, data, only + row, heads.shape[1])
-        _swap(common, heads[row])
-
-
-@kernel
-def _follow(common: Floats, heads: Floats, rows: Ints, features: Floats, rewards: Floats) -> None:
-    only = np.zeros(1, dtype=np.int64)
+def _follow(common: Floats, heads: Floats, rows: Ints, played: Floats) -> None:
+    only, side = np.zeros(1, dtype=np.int64), heads.shape[1]
     for i, row in enumerate(rows):
-        _swap(common, heads[row])
-        add_rows(common.reshape(1, -1), only, features[i : i + 1], rewards[i : i + 1], 1.0)
-        _swap(common, heads[row])
+        for k in range(side):
+            common[0, k] = heads[row, k]
+        rotate_in(common, only, played[i : i + 1], 1.0, 0, 1)
+        for k in range(side):
+            heads[row, k] = common[0, k]

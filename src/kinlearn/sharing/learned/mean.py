@@ -7,13 +7,15 @@ of the noise, where S is the covariance of [level, coefficients] among tasks and
 import numpy as np
 
 from kinlearn.inputs import Floats, Ints
+from kinlearn.kernels.span import filter_rows
+from kinlearn.kernels.threads import in_order
+from kinlearn.linear.reward_sums import WEIGHT
 from kinlearn.linear.roots import inverse_root
+from kinlearn.linear.rows import Rows, parts
 from kinlearn.sharing.learned import rewards, settings
 from kinlearn.sharing.learned.tasks import Tasks
-from kinlearn.sharing.learned.variances import GRID, Effects, log_prior, typical
+from kinlearn.sharing.learned.variances import Effects, Ratio, typical
 from kinlearn.sharing.learned.variation import Variation
-
-_FLOATS_AT_ONCE = 250_000
 
 
 class SharedMean:
@@ -29,15 +31,9 @@ class SharedMean:
         scales = rewards.scales(tasks.everyone.reward_sums, tasks.kurtosis, variation.noise_dof)
         gains = variation.gain_slope * (np.sqrt(scales) - 1)
         self.gain_variance = float(np.mean(gains**2 / scales))
-        self._sample = self._measurements(tasks.rows, scales[: len(tasks.rows)])
-        self._total = total = _products(self._sample)
-        sizes = tasks.everyone.sizes[len(tasks.rows) :]
-        for size in np.unique(sizes):
-            alike = len(tasks.rows) + np.flatnonzero(sizes == size)
-            step = 1 + _FLOATS_AT_ONCE // (size * len(total))
-            for part in np.split(alike, range(step, len(alike), step)):
-                rows = tasks.units.standard(tasks.everyone.select(part))
-                total += _products(self._measurements(rows, scales[part]))
+        self._root = np.linalg.cholesky(variation.covariance)
+        self._sample = self._measurements(tasks.rows, scales[: len(tasks.sample)])
+        self._total = total = _products(self._sample.values) + self._rest(tasks, scales)
 
         count = float(tasks.everyone.counts.sum())
         centred = total[1:, 1:] - np.outer(total[0, 1:], total[0, 1:]) / total[0, 0]
@@ -45,8 +41,7 @@ class SharedMean:
         effects = Effects(
             precisions.clip(0), (centred[-1, :-1] @ axes) ** 2, centred[-1, -1], count
         )
-        evidence = np.array([*map(effects.log_likelihood, GRID)]) + log_prior(GRID, tasks.kurtosis)
-        ratio = typical(GRID, np.exp(evidence - evidence.max()))
+        ratio = typical(Ratio.posterior(effects.log_likelihood, tasks.kurtosis))
         # The level takes a row, and the mean of an inverse-gamma two more.
         self.noise = effects.noise(ratio) * count / max(count - 3, 1)
         self._prior = np.diag(np.append(1e-6 * total[0, 0] / count, np.full(len(axes), 1 / ratio)))
@@ -56,28 +51,41 @@ class SharedMean:
         """Its mean and its covariance over the noise, if need be `without` one sampled task."""
         if without is None:
             return self._centre, self._doubt
-        return self._solve(self._total - _products(self._sample[without]))
+        values, starts = self._sample
+        return self._solve(self._total - _products(values[starts[without] : starts[without + 1]]))
 
     def heavy_tasks(self) -> Ints:
         """The sampled tasks that decide most of the mean."""
-        inputs = self._sample[:, :, :-1]
-        leverages = np.vecdot(inputs @ self._doubt, inputs)
-        heaviest = np.argsort(-leverages.sum(axis=1))[: settings.OWN_PRIORS]
-        return np.asarray(heaviest[leverages[heaviest].max(axis=1) > settings.OWN_LEVERAGE])
+        inputs = self._sample.values[:, :-1]
+        leverages = self._sample.sums(np.vecdot(inputs @ self._doubt, inputs))
+        return np.flatnonzero(
+            leverages > settings.OWN_SHARE * np.vdot(self._doubt, self._total[:-1, :-1])
+        )
 
     def share_of_fitting(self) -> float:
         """The degrees of freedom that the mean's coefficients use, over those that tasks do."""
         information, own = self._total[1:-1, 1:-1], self._variation.covariance[1:, 1:]
         return float(np.vdot(information, self._doubt[1:, 1:]) / (np.vdot(information, own) or 1))
 
-    def _measurements(self, rows: Floats, scales: Floats) -> Floats:
-        """Padded rows, transformed so that they measure the mean independently and equally well."""
-        inputs, spreads = np.ascontiguousarray(rows[:, :, :-1]), np.sqrt(scales)[:, None, None]
-        varied = inputs.reshape(-1, inputs.shape[2]) @ self._variation.covariance
-        covariances = varied.reshape(inputs.shape) @ inputs.mT + np.eye(rows.shape[1])
-        result: Floats = inverse_root(covariances) @ rows / spreads
-        result[:, :, 1:-1] *= 1 + self._variation.gain_slope * (spreads - 1)
-        return result
+    def _measurements(self, rows: Rows, scales: Floats) -> Rows:
+        """These rows, transformed so that they measure the mean independently and equally well."""
+        spreads = np.sqrt(scales).repeat(rows.sizes)[:, None]
+        values = rows.values / spreads
+        filter_rows(rows.values[:, :-1] @ self._root, values, rows.starts)
+        values[:, 1:-1] *= 1 + self._variation.gain_slope * (spreads - 1)
+        return Rows(values, rows.starts)
+
+    def _rest(self, tasks: Tasks, scales: Floats) -> Floats | int:
+        """The products of the measurements of the tasks outside the sample."""
+        rest = slice(len(tasks.sample), None)
+        others, scales, side = tasks.everyone.select(rest), scales[rest], len(self._root) + 1
+
+        def products(part: slice) -> Floats:
+            rows = tasks.units.standard(others.select(part).rows())
+            return _products(self._measurements(rows, scales[part]).values)
+
+        floats = side * np.clip(others.reward_sums[:, WEIGHT], 1, side)
+        return sum(in_order(products, parts(floats), work=3 * side * floats.sum()))
 
     def _solve(self, total: Floats) -> tuple[Floats, Floats]:
         root = inverse_root(total[:-1, :-1] + self._prior)
@@ -85,5 +93,4 @@ class SharedMean:
 
 
 def _products(rows: Floats) -> Floats:
-    flat = rows.reshape(-1, rows.shape[-1])
-    return flat.T @ flat
+    return rows.T @ rows

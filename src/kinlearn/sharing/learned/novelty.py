@@ -31,23 +31,24 @@ class Novelty:
     @classmethod
     def of(cls, statistics: Statistics) -> Self:
         """As if all these statistics had just been fitted."""
-        novelty = cls(np.zeros((1, statistics.factors.shape[1])), np.zeros(statistics.side))
+        side = statistics.side
+        novelty = cls(np.zeros((1, triangular.packed_size(side))), np.zeros(side))
         novelty.merge(statistics)
         novelty.restart(statistics)
         return novelty
 
-    def add(self, features: Floats, rewards: Floats) -> None:
-        triangular.add_rows(self.pooled, np.zeros(len(rewards), np.int64), features, rewards, 1.0)
+    def add(self, rows: Floats) -> None:
+        triangular.add_rows(self.pooled, np.zeros(len(rows), np.int64), rows)
 
     def merge(self, statistics: Statistics) -> None:
-        tasks = np.arange(statistics.size)
-        triangular.merge_into(self.pooled, 0 * tasks, statistics.factors, tasks, statistics.side)
+        for _, data in statistics.in_parts():
+            self.add(data.values)
 
     def restart(self, statistics: Statistics) -> None:
         """Note a refit. The next is due when a pivot's square has doubled, with rows to spare."""
         ranges = statistics.feature_ranges()
         ranges[ranges == 0] = np.median(ranges[ranges > 0]) if ranges.any() else 1.0
-        pivots = triangular.unpack(self.pooled[0]).diagonal()
+        pivots = triangular.pivots(self.pooled[0])
         spare = settings.NEW_ROWS * np.concatenate([[1.0], ranges**2, [0.0]])
         self.limits = np.sqrt(2 * pivots**2 + spare)
         self.limits[0] = np.inf  # the count of rows, which `RefitSchedule` watches
@@ -63,14 +64,14 @@ class Novelty:
     def from_snapshot(cls, snapshot: dict[str, Any] | None, statistics: Statistics) -> Self:
         if snapshot is None:
             return cls.of(statistics)
-        pooled = snapshot["pooled"].reshape(1, statistics.factors.shape[1])
+        pooled = snapshot["pooled"].reshape(1, triangular.packed_size(statistics.side))
         return cls(pooled.copy(), snapshot["limits"].reshape(statistics.side).copy())
 
 
 @kernel
 def _any_beyond(pooled: Floats, limits: Floats) -> bool:
     beyond, start = False, 0
-    for j, limit in enumerate(limits):
-        beyond |= pooled[0, start] > limit
+    for j in range(len(limits)):
+        beyond |= pooled[0, start] > limits[j]
         start += len(limits) - j
     return beyond

@@ -19,14 +19,14 @@ def wild_tasks(sums: Floats) -> Bools:
     # A task's only reward has no deviation of its own, so it is measured from the other tasks'.
     distances = (sums[:, MEAN] - np.median(sums[:, MEAN])) ** 2
     far = _beyond_a_gap(peaks + distances, squares + distances)
-    return wild | (far & (squares == 0))
+    return np.asarray(wild | (far & (squares == 0)))
 
 
 def _beyond_a_gap(peaks: Floats, squares: Floats) -> Bools:
     """The few highest peaks, if each outweighs all lower tasks' squares and dwarfs their peaks."""
     order = np.argsort(peaks)
     peaks, below = peaks[order], np.cumsum(squares[order])
-    varied = np.count_nonzero(peaks)
+    varied = int(np.count_nonzero(peaks))
     most = min(max(int(settings.WILD_SHARE * varied), 1), varied - 1)
     wild = np.zeros(len(peaks), dtype=np.bool_)
     for first in range(len(peaks) - most, len(peaks)):

@@ -11,7 +11,7 @@ from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import Prior, Shared
 from kinlearn.linear.reward_sums import MEAN, WEIGHT
 from kinlearn.linear.roots import precision_root
-from kinlearn.linear.rows import Rows
+from kinlearn.linear.rows import Dataset
 from kinlearn.linear.statistics import Statistics
 from kinlearn.sharing.base import Fit, Sharing
 from kinlearn.sharing.learned import rewards, settings
@@ -36,40 +36,44 @@ class LearnedPrior(Sharing):
     def _initial(self, dimension: int) -> Prior:
         return replace(Prior.ridge(np.zeros(dimension), 1.0, 1.0, level=True), tentative=True)
 
-    def _tasks_to_fit(self, tasks: int) -> int:
-        return min(tasks, max(settings.SAMPLED_TASKS, settings.SAMPLE_GROWTH * math.isqrt(tasks)))
+    def _floats_to_fit(self, tasks: int, rows: float, side: int) -> float:
+        copied_factors = tasks * side**2 / 2 if rows > side / 2 else 0
+        return copied_factors + 5 * _sample_size(tasks) * min(rows, side) * side
 
     def _begin_fit(self, statistics: Statistics, tasks: Ints) -> Fit:
-        return partial(self._fit_rows, statistics.rows(tasks), tasks)
+        return partial(self._fit_data, statistics.dataset(tasks))
 
     def _fit(self, moments: Moments, previous: Prior, rng: np.random.Generator) -> Prior:
         # A learner that keeps moments refits many regressions at once, so it is never hurried.
-        prior = self._fit_rows(Rows.of_moments(moments), None, previous, rng)
+        prior = self._fit_data(Dataset.of_moments(moments), previous, rng, by_task=False)
         return replace(prior, patience=max(prior.patience, 1.0))
 
-    def _fit_rows(
-        self, data: Rows, places: Ints | None, previous: Prior, rng: np.random.Generator
+    def _fit_data(
+        self, data: Dataset, previous: Prior, rng: np.random.Generator, by_task: bool = True
     ) -> Prior:
-        """`places` are the tasks' rows in the learner, if it can give a task a prior of its own."""
+        """`by_task` is whether the learner can give a task a prior of its own."""
         wild = rewards.wild_tasks(data.reward_sums)
         # The sample is the start of this order, which favours the tasks that have more to say.
         order = np.argsort(rng.exponential(size=len(wild)) / data.reward_sums[:, WEIGHT])
-        order = order[~wild[order]]
-        data = data.select(order)
+        data, wild_places = data.select(order[~wild[order]]), data.places[wild]
         if (variance := rewards.variance(data.reward_sums)) == 0:
             origin = np.append(np.zeros(len(previous.shared.mean)), data.reward_sums[0, MEAN])
             return self._initial(len(origin) - 1).shifted(origin)
-        tasks = Tasks.of(data, self._tasks_to_fit(len(order)), math.sqrt(variance))
+        tasks = Tasks.of(data, _sample_size(len(data)), math.sqrt(variance))
         variation, details = learn_variation(tasks, previous, rng)
         mean = SharedMean(tasks, variation)
         prior = replace(_prior(tasks, variation, mean), details=details)
-        if places is None:
+        if not by_task:
             return prior
         own = tuple(
-            (int(places[order[task]]), *_hypotheses(tasks.units, variation, mean, without=task))
+            (int(data.places[task]), *_hypotheses(tasks.units, variation, mean, without=task))
             for task in mean.heavy_tasks()
         )
-        return replace(prior, own=own, wild=places[wild])
+        return replace(prior, own=own, wild=wild_places)
+
+
+def _sample_size(tasks: int) -> int:
+    return min(tasks, max(settings.SAMPLED_TASKS, settings.SAMPLE_GROWTH * math.isqrt(tasks)))
 
 
 def _prior(tasks: Tasks, variation: Variation, mean: SharedMean) -> Prior:
@@ -111,5 +115,5 @@ def _hypotheses(
     # Alone, a task may have any level, and may as well oppose the mean as follow it.
     alone = usual + 2 * further + 2**2 * along
     alone[0, 0] += settings.LONE_LEVEL_VARIANCE
-    roots = precision_root(np.array([usual, usual + further, alone]))
+    roots = np.array([precision_root(each) for each in (usual, usual + further, alone)])
     return units.users_mean(centre), units.users_roots(roots)

@@ -3,35 +3,50 @@
 In standard units, task i's rewards are y = level_i + x'(gain_i mean + B w_i + e_i) + noise. Its
 scores are the deviations of level_i and gain_i from their means, and w_i. The variances of its
 scores, e_i and noise are all multiplied by its scale. e_i is integrated out throughout: with it,
-a task's rewards have covariance noise I + stray X X'. The rows are rotated to make X X'
-tridiagonal, so that trying another stray is cheap.
+a task's rewards have covariance noise I + stray X X'.
+
+Two rotations make a sweep cost no more than a few passes over the rows. Each task's rows are turned
+to make X X' tridiagonal, so that trying another stray is cheap. The features are turned to their
+principal axes, along which the loadings are nearly independent and can be drawn one at a time.
 """
 
 import math
-from collections.abc import Callable
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from kinlearn.inputs import Floats, Ints
-from kinlearn.kernels.tridiagonal import gaussian_terms, tridiagonalise, whiten
+from kinlearn.inputs import Floats
+from kinlearn.kernels.tridiagonal import tridiagonalise
 from kinlearn.linear.low_rank import apply
 from kinlearn.sharing.learned import rewards, settings
-from kinlearn.sharing.learned.residuals import Residuals
-from kinlearn.sharing.learned.sampler_kernels import draw_columns, draw_scores
+from kinlearn.sharing.learned.residuals import missed_direction
+from kinlearn.sharing.learned.sampler_kernels import draw_entries, draw_scores, task_products
 from kinlearn.sharing.learned.sampler_state import DIRECTIONS, LEVEL, MEAN, Chain
 from kinlearn.sharing.learned.tasks import Tasks
-from kinlearn.sharing.learned.variances import GRID, Effects, log_prior, slice_step
+from kinlearn.sharing.learned.variances import Effects, Ratio, profile_likelihood
 
 # A task's effects may grow with its scale (1) or not (0); this Gaussian prior allows either.
 _USUAL_SLOPE, _SLOPE_PRECISION = 0.5, 4.0
+_COLUMN_VARIANCES = np.geomspace(1e-8, 1e4, 40)
+
+
+class Round(NamedTuple):
+    """What one round found. Variances are ratios to the noise's.
+
+    The gain's part and B w_i have a covariance of spread' spread + diag(doubt) along the axes.
+    """
+
+    spread: Floats
+    doubt: Floats
+    level: Ratio
+    stray: Ratio
 
 
 class Sampler:
     """Moves `chain` by draws from its posterior given `tasks`.
 
     Attributes:
-        level_ratios, stray_ratios: The draws of those variances over the noise's.
+        axes: The features' principal axes, as columns. The chain's loadings are turned to them.
         gain_slope: How a task's expected gain grows with the root of its scale.
         noise_dof: As how many rows the usual noise counts in a task's own.
     """
@@ -40,91 +55,90 @@ class Sampler:
         self, tasks: Tasks, chain: Chain, noise_dof: float, rng: np.random.Generator
     ) -> None:
         self.chain, self.noise_dof, self._rng = chain, noise_dof, rng
-        self.level_ratios: list[float] = []
-        self.stray_ratios: list[float] = []
-        self._rows, self._sample, self.kurtosis = tasks.rows.copy(), tasks.sample, tasks.kurtosis
+        self._sample, self._kurtosis = tasks.sample, tasks.kurtosis
+        self._starts, self._sizes = tasks.rows.starts, tasks.rows.sizes
+        self._tasks, self._count = len(self._sizes), float(tasks.sample.counts.sum())
         self.gain_slope = _USUAL_SLOPE
-        self._count = float(tasks.sample.counts.sum())
-        self._tasks, self._size = len(self._rows), self._rows.shape[2] - 1
-        features = self._rows[:, :, 1:-1]
-        self._overlap = tridiagonalise(
-            features @ features.mT.copy(), self._rows, tasks.sample.sizes
-        )
-        self._bands = self._overlap.diagonal.T.copy(), self._overlap.beside.T.copy()
+        self._rows = tasks.rows.values.copy()
+        self._overlap = tridiagonalise(self._rows, self._starts)
+        whitened = self._overlap.whiten(chain.noise, chain.stray, self._rows)[:, 1:-1]
+        self.axes: Floats = np.linalg.eigh(whitened.T @ whitened)[1]
+        self._rows[:, 1:-1] = self._rows[:, 1:-1] @ self.axes
+        chain.turn(self.axes)
 
-    def round(self) -> list[Floats]:
-        """Draw all but the stray. Gives each sweep's covariance of B w_i and of the gain's part."""
+    def round(self) -> Round:
+        """Draw everything once, and the scores and loadings, which move slowest, a few times."""
         chain = self.chain
-        self._scales = rewards.scales(self._sample.reward_sums, self.kurtosis, self.noise_dof)
+        self._scales = rewards.scales(self._sample.reward_sums, self._kurtosis, self.noise_dof)
         self._excess = np.sqrt(self._scales) - 1
-        strays = np.full(self._tasks, chain.stray)
-        self._whitened = whiten(self._overlap, chain.noise, strays, self._rows)[0]
+        self._columns = self._overlap.whiten(chain.noise, chain.stray, self._rows).T.copy()
         products = self._draw_scores()
         self._draw_gain(products)
-        self._draw_level(products)
+        level = self._draw_level(products)
         self._standardise_scores()
-        self._products = _gram(self._whitened)
-        covariances = [self._draw_loadings()]
-        while len(covariances) < settings.DRAWS:
+        self._information = np.add.reduceat(self._columns[1:-1] ** 2, self._starts[:-1], axis=1)
+        sweeps = [self._draw_loadings()]
+        while len(sweeps) < settings.DRAWS:
             self._draw_scores()
-            covariances.append(self._draw_loadings())
-        return covariances
+            sweeps.append(self._draw_loadings())
+        means, variances = np.stack(sweeps, axis=1)
+        weights = chain.score_variances()[MEAN:] / chain.noise / len(sweeps)
+        spread = np.concatenate(means * np.sqrt(weights)[:, None])
+        self._whitened_noise = chain.noise
+        return Round(spread, weights @ variances.sum(axis=0), level, self._draw_stray())
 
-    def residuals(self) -> Residuals:
-        gradients = apply(self._products, self._to_residual())[:, 1:-1]
-        return Residuals(gradients / np.sqrt(self._scales)[:, None], self._products[:, 1:-1, 1:-1])
+    def missed_direction(self) -> Floats | None:
+        """A column for B that the last round's residuals call for."""
+        return missed_direction(self._columns[1:-1], self._residuals, self._starts, self._kurtosis)
 
-    def draw_stray(self) -> None:
+    def information(self, directions: Floats) -> Floats:
+        """A task's mean precision along each column of `directions`, times the noise variance."""
+        along = directions.T @ self._columns[1:-1]
+        return np.asarray(np.vecdot(along, along) * self._whitened_noise / self._tasks)
+
+    def _draw_stray(self) -> Ratio:
         """The noise follows, so that the chain moves freely where only their sum is known."""
-        chain = self.chain
-        residuals = (apply(self._rows, self._to_residual()).T / np.sqrt(self._scales)).copy()
-
-        @cache
-        def fit(ratio: float) -> tuple[float, float, Floats]:
-            squares, sizes = gaussian_terms(*self._bands, residuals, np.full(self._tasks, ratio))
-            noise = max(squares.sum() / self._count, settings.LEAST_NOISE)
-            return -(sizes.sum() + self._count * math.log(noise)) / 2, noise, squares
-
-        self.stray_ratios += self._draws(lambda ratio: fit(ratio)[0], chain.stray / chain.noise)
-        _, noise, squares = fit(self.stray_ratios[-1])
-        chain.noise, counts = float(noise), self._sample.counts
-        self.noise_dof = rewards.credibility(squares * self._scales, counts, self.kurtosis)
-        chain.stray = self.stray_ratios[-1] * chain.noise
-
-    def _draws(self, log_likelihood: Callable[[float], float], ratio: float) -> list[float]:
-        @cache
-        def log_density(ratio: float) -> float:
-            return float(log_likelihood(ratio) + log_prior(ratio, self.kurtosis))
-
-        return [ratio := slice_step(log_density, ratio, self._rng) for _ in range(settings.DRAWS)]
+        residuals = self._regressors(self._rows.T)[1]
+        stray = Ratio.posterior(
+            lambda ratios: profile_likelihood(
+                *self._overlap.gaussian_terms(residuals, ratios), self._count
+            ),
+            self._kurtosis,
+        )
+        ratio, chain = stray.draw(self._rng), self.chain
+        whitened = self._overlap.whiten(1.0, ratio, residuals[:, None])[:, 0]
+        squares = np.add.reduceat(whitened**2, self._starts[:-1])
+        chain.noise = max(float(squares.sum()) / self._count, settings.LEAST_NOISE)
+        chain.stray, counts = ratio * chain.noise, self._sample.counts
+        self.noise_dof = rewards.credibility(squares * self._scales, counts, self._kurtosis)
+        return stray
 
     def _multipliers(self) -> Floats:
         """What each task multiplies the loadings by."""
-        multipliers = self._scores.copy()
+        multipliers: Floats = self._scores.copy()
         multipliers[:, :DIRECTIONS] += self.chain.level, 1
         multipliers[:, MEAN] += self.gain_slope * self._excess
         return multipliers
 
-    def _to_residual(self) -> Floats:
-        """For each task, the vector that turns a row [1, x, y] into its residual."""
-        vectors = np.ones((self._tasks, self._size + 1))
-        vectors[:, :-1] = self._multipliers() @ -self.chain.loadings
-        return vectors
+    def _regressors(self, columns: Floats) -> tuple[Floats, Floats]:
+        """For each row, its task's multipliers and its residual, over the root of its scale."""
+        both = np.vstack([self._multipliers().T, np.ones(self._tasks)]) / np.sqrt(self._scales)
+        both = both.repeat(self._sizes, axis=1)
+        fitted = np.einsum("ar,ar->r", both[:-1], self.chain.loadings @ columns[:-1])
+        return both[:-1], both[-1] * columns[-1] - fitted
 
     def _draw_scores(self) -> Floats:
         """Gives each task's products of [regressors of its scores, residual if those were 0]."""
-        chain, loadings = self.chain, self.chain.loadings
-        mixing = np.zeros((self._size + 1, len(loadings) + 1))
-        mixing[:-1, :-1], mixing[-1, -1] = loadings.T, 1
-        mixing[:-1, -1] = -chain.level * loadings[LEVEL] - loadings[MEAN]
-        columns = self._whitened.reshape(-1, self._size + 1) @ mixing
-        columns = columns.reshape(self._tasks, -1, len(loadings) + 1)
-        columns[:, :, -1] -= self.gain_slope * self._excess[:, None] * columns[:, :, MEAN]
-        products = _gram(columns)
-        shocks = (
-            self._rng.normal(size=(self._tasks, len(loadings))) * np.sqrt(self._scales)[:, None]
-        )
-        self._scores = draw_scores(products, 1 / chain.score_variances(), shocks)
+        chain, count = self.chain, len(self.chain.loadings)
+        mixing = np.zeros((count + 1, len(self._columns)))
+        mixing[:-1, :-1], mixing[-1, -1] = chain.loadings, 1
+        mixing[-1, :-1] = -chain.level * chain.loadings[LEVEL] - chain.loadings[MEAN]
+        columns = mixing @ self._columns
+        columns[-1] -= (self.gain_slope * self._excess).repeat(self._sizes) * columns[MEAN]
+        products = np.empty((self._tasks, count + 1, count + 1))
+        task_products(columns, self._starts, products)
+        self._scores = self._rng.standard_normal((self._tasks, count)) * (1 + self._excess)[:, None]
+        draw_scores(products, 1 / chain.score_variances(), self._scores, products[0].copy())
         return products
 
     def _regression(self, products: Floats, score: int) -> tuple[Floats, Floats, float]:
@@ -145,8 +159,8 @@ class Sampler:
         precisions, pulls, total = self._regression(products, MEAN)
         effects = Effects(precisions, pulls**2 / self._scales, total, self._count)
         # Rare events are noisier where they are likelier, which would pass for a varying gain.
-        drawn = self._draws(effects.log_likelihood, self.chain.gain_variance)[-1]
-        self.chain.gain_variance = min(drawn, (2 / (self.kurtosis - 1)) ** 2)
+        drawn = Ratio.posterior(effects.log_likelihood, self._kurtosis).draw(self._rng)
+        self.chain.gain_variance = min(drawn, (2 / (self._kurtosis - 1)) ** 2)
         weights = self._excess / (1 + self.chain.gain_variance * precisions) / self._scales
         pull = weights @ pulls - _SLOPE_PRECISION * (self.gain_slope - _USUAL_SLOPE)
         shift = float(pull / (weights @ (self._excess * precisions) + _SLOPE_PRECISION))
@@ -156,22 +170,23 @@ class Sampler:
         products[:, -1] -= moved * products[:, MEAN]
         self._redraw(MEAN, precisions, pulls - shift * self._excess * precisions)
 
-    def _draw_level(self, products: Floats) -> None:
+    def _draw_level(self, products: Floats) -> Ratio:
         """Its variance and mean are drawn with the levels integrated out, and the noise follows."""
         chain, before = self.chain, self.chain.noise
-        precisions, pulls, total = (part * before for part in self._regression(products, LEVEL))
+        precisions, pulls, total = self._regression(before * products, LEVEL)
         effects = Effects(precisions, pulls**2 / self._scales, total, self._count)
-        self.level_ratios += self._draws(effects.log_likelihood, chain.level_variance / before)
-        ratio = self.level_ratios[-1]
+        level = Ratio.posterior(effects.log_likelihood, self._kurtosis)
+        ratio = level.draw(self._rng)
         chain.noise = effects.noise(ratio)
         chain.level_variance, chain.stray = ratio * chain.noise, chain.stray * chain.noise / before
-        self._whitened *= math.sqrt(before / chain.noise)
+        self._columns *= math.sqrt(before / chain.noise)
 
         weights = 1 / (1 + ratio * precisions) / self._scales
         error = 1 / (weights @ precisions)
         shift = self._rng.normal(weights @ pulls * error, math.sqrt(error * chain.noise))
         chain.level += float(shift)
         self._redraw(LEVEL, precisions / chain.noise, (pulls - shift * precisions) / chain.noise)
+        return level
 
     def _standardise_scores(self) -> None:
         """Move the mean of the gains, and the moments of the w_i, into the loadings.
@@ -197,43 +212,28 @@ class Sampler:
         loadings[DIRECTIONS:] = root.T @ loadings[DIRECTIONS:]
         loadings[DIRECTIONS:] += np.outer(shared_gain, loadings[MEAN])
 
-    def _draw_loadings(self) -> Floats:
-        """Draw each column in turn. Its conditional moments, not the draw, go into the result."""
-        chain, size, count = self.chain, self._size, len(self.chain.loadings)
-        multipliers = self._multipliers()
-        weighted = multipliers / self._scales[:, None]
-        first, second, places = _pairs(count)
-        pairs = multipliers.T[first] * weighted.T[second]
-        blocks = (pairs @ self._products.reshape(self._tasks, -1)).reshape(-1, size + 1, size + 1)
-        blocks = blocks[:, :-1, :-1].copy()
-        rotations = np.repeat(np.eye(size - 1)[None], count - 1, axis=0)
-        own_blocks = blocks[places.diagonal()[MEAN:], 1:, 1:]
-        means, roots = draw_columns(
-            chain.loadings,
-            blocks,
-            places,
-            weighted.T @ self._products[:, -1, :-1],
-            tridiagonalise(own_blocks, rotations, np.full(count - 1, size - 1)),
-            rotations,
-            GRID,
-            np.log(GRID) / 2 + self._rng.gumbel(size=(count, len(GRID))),
-            self._rng.standard_normal((count, size - 1)),
+    def _draw_loadings(self) -> tuple[Floats, Floats]:
+        """Draw the mean and B. Gives their conditional means and variances, which vary less."""
+        multipliers, self._residuals = self._regressors(self._columns)
+        multipliers, features = multipliers[MEAN:], self._columns[1:-1]
+        loadings = self.chain.loadings[MEAN:, 1:].copy()
+        precisions = multipliers[:, self._starts[:-1]] ** 2 @ self._information.T
+        pulls = (multipliers * self._residuals) @ features.T + precisions * loadings
+        variances = 1 / (precisions + 1 / self._draw_column_variances(precisions, pulls)[:, None])
+        shocks = np.sqrt(variances) * self._rng.standard_normal(loadings.shape)
+        draw_entries(
+            loadings, multipliers, features, self._residuals, precisions, variances, shocks
         )
-        parts = np.concatenate([means[:, None], roots], axis=1)[MEAN:]
-        parts[0] *= math.sqrt(chain.gain_variance)
-        flat = parts.reshape(-1, size)
-        return flat.T @ flat
+        self.chain.loadings[MEAN:, 1:] = loadings
+        return loadings - shocks, variances
 
+    def _draw_column_variances(self, precisions: Floats, pulls: Floats) -> Floats:
+        """Each with its column integrated out, so that an empty column can fill.
 
-def _gram(rows: Floats) -> Floats:
-    # NumPy sends a matrix times its own transpose to a routine that is slower at these sizes.
-    return rows.mT @ rows.copy()
-
-
-@cache
-def _pairs(count: int) -> tuple[Ints, Ints, Ints]:
-    """The unordered pairs from range(count), and the place of (a, b) among them."""
-    first, second = np.triu_indices(count)
-    places = np.empty((count, count), dtype=np.int64)
-    places[first, second] = places[second, first] = np.arange(len(first))
-    return first, second, places
+        The prior is flat in the standard deviation, and the draw is by the Gumbel trick.
+        """
+        spreads = 1 + _COLUMN_VARIANCES[:, None] * precisions[:, None]
+        explained = _COLUMN_VARIANCES * np.vecdot(1 / spreads, pulls[:, None] ** 2)
+        density = (explained - np.log(spreads).sum(axis=2) + np.log(_COLUMN_VARIANCES)) / 2
+        density += self._rng.gumbel(size=density.shape)
+        return np.asarray(_COLUMN_VARIANCES[density.argmax(axis=1)])

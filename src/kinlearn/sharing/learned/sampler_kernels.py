@@ -1,4 +1,8 @@
-"""The compiled inner loops of the learned prior's sampler."""
+"""The compiled inner loops of the learned prior's sampler.
+
+Their data is transposed: a row of an array holds one column of all tasks' rows, and task i has
+its entries from starts[i] to starts[i + 1].
+"""
 
 import math
 
@@ -6,77 +10,69 @@ import numpy as np
 
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.jit import kernel
-from kinlearn.kernels.tridiagonal import Tridiagonal, gaussian_terms, whiten
 
 
 @kernel
-def draw_scores(products: Floats, precisions: Floats, shocks: Floats) -> Floats:
-    """Draw each task's scores from a Gaussian regression, given Gaussian `shocks` of its scale.
+def task_products(columns: Floats, starts: Ints, products: Floats) -> None:
+    """Write each task's Gram matrix of the columns to `products`."""
+    for task in range(len(products)):
+        for a in range(len(columns)):
+            for b in range(a + 1):
+                total = 0.0
+                for r in range(np.uint64(starts[task]), np.uint64(starts[task + 1])):
+                    total += columns[a, r] * columns[b, r]
+                products[task, a, b] = products[task, b, a] = total
 
-    `products` is the (M, k + 1, k + 1) Gram matrix of [regressors, response], and `precisions`
-    are those of the k scores.
+
+@kernel
+def draw_scores(products: Floats, precisions: Floats, scores: Floats, lower: Floats) -> None:
+    """Turn each task's `scores` from Gaussian shocks into a draw from a Gaussian regression.
+
+    `products` is the (M, k + 1, k + 1) Gram matrix of [regressors, response], `precisions` are
+    those of the k scores, and `lower` is room for one Cholesky factor.
     """
-    tasks, size = shocks.shape
-    scores, lower = np.empty((tasks, size)), np.empty((size + 1, size + 1))
+    tasks, size = scores.shape
     for task in range(tasks):
         for j in range(size):
-            for i in range(np.uint64(j), np.uint64(size + 1)):
+            for i in range(j, size + 1):
                 rest = products[task, i, j]
                 for k in range(j):
                     rest -= lower[i, k] * lower[j, k]
-                lower[i, j] = rest
-            left = max(lower[j, j], 1e-12 * products[task, j, j])
-            lower[j, j] = 1 / math.sqrt(left + precisions[j])
-            for i in range(np.uint64(j + 1), np.uint64(size + 1)):
-                lower[i, j] *= lower[j, j]
+                if i == j:  # the diagonal holds its inverse
+                    rounding = 1e-12 * products[task, j, j]
+                    rest = (rest if rest > rounding else rounding) + precisions[j]
+                    lower[j, j] = 1 / math.sqrt(rest)
+                else:
+                    lower[i, j] = rest * lower[j, j]
         for j in range(size - 1, -1, -1):
-            rest = lower[size, j] + shocks[task, j]
+            rest = lower[size, j] + scores[task, j]
             for i in range(j + 1, size):
                 rest -= lower[i, j] * scores[task, i]
             scores[task, j] = rest * lower[j, j]
-    return scores
 
 
 @kernel
-def draw_columns(
+def draw_entries(
     loadings: Floats,
-    blocks: Floats,
-    places: Ints,
-    pulls: Floats,
-    forms: Tridiagonal,
-    rotations: Floats,
+    multipliers: Floats,
+    features: Floats,
+    residuals: Floats,
+    precisions: Floats,
     variances: Floats,
-    perturbed_priors: Floats,
-    normals: Floats,
-) -> tuple[Floats, Floats]:
-    """Draw each row of `loadings` after the first, given the others.
+    shocks: Floats,
+) -> None:
+    """Draw each entry of `loadings` given all the others, and keep the `residuals` up to date.
 
-    Their log likelihood is sum_a pulls[a]'l_a - sum_ab l_a' blocks[places[a, b]] l_b / 2, and
-    `rotations` bring a row's own block to its tridiagonal form. Its prior variance is drawn first,
-    from `variances` with the row integrated out, by the Gumbel trick. Returns each row's
-    conditional mean, and U such that U'U is its conditional covariance.
+    Entry (a, j) has the regressor multipliers[a] * features[j], whose squared length is
+    precisions[a, j]. Its conditional variance is variances[a, j], and it is drawn as its
+    conditional mean plus shocks[a, j].
     """
-    count, size = loadings.shape
-    means, roots = np.zeros((count, size)), np.zeros((count, size, size))
-    repeated = np.empty((3, size - 1, len(variances)))
-    for column in range(1, count):
-        pull, own = pulls[column].copy(), column - 1
-        for other in range(count):
-            if other != column:
-                pull -= blocks[places[column, other]] @ loadings[other]
-        rotated = rotations[own] @ pull[1:]
-        for r in range(size - 1):
-            repeated[0, r], repeated[1, r] = forms.diagonal[own, r], forms.beside[own, r]
-            repeated[2, r] = rotated[r]
-        squares, log_determinants = gaussian_terms(repeated[0], repeated[1], repeated[2], variances)
-        drawn = np.argmax((variances * squares - log_determinants) / 2 + perturbed_priors[column])
-        one = slice(own, column)
-        form = Tridiagonal(forms.diagonal[one], forms.beside[one], forms.sizes[one])
-        root = whiten(form, 1 / variances[drawn], np.ones(1), rotations[one])[0][0]
-        mean = (root @ pull[1:]) @ root
-        noise = normals[column] @ root
-        for j in range(size - 1):
-            means[column, j + 1], loadings[column, j + 1] = mean[j], mean[j] + noise[j]
-            for k in range(size - 1):
-                roots[column, j + 1, k + 1] = root[j, k]
-    return means, roots
+    for j in range(len(features)):
+        for a in range(len(loadings)):
+            pull = precisions[a, j] * loadings[a, j]
+            for r in range(len(residuals)):
+                pull += multipliers[a, r] * features[j, r] * residuals[r]
+            step = variances[a, j] * pull + shocks[a, j] - loadings[a, j]
+            loadings[a, j] += step
+            for r in range(len(residuals)):
+                residuals[r] -= step * multipliers[a, r] * features[j, r]

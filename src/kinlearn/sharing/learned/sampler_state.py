@@ -48,6 +48,10 @@ class Chain:
         empty = np.zeros((count - len(strongest), self.loadings.shape[1]))
         self.loadings = np.vstack([self.loadings[:DIRECTIONS], directions[strongest], empty])
 
+    def turn(self, axes: Floats) -> None:
+        """Measure the loadings along these orthonormal columns."""
+        self.loadings[:, 1:] = self.loadings[:, 1:] @ axes
+
     def score_variances(self) -> Floats:
         variances = np.ones(len(self.loadings))
         variances[:DIRECTIONS] = self.level_variance, self.gain_variance

@@ -19,10 +19,9 @@ LONE_LEVEL_VARIANCE = 1e4
 WILD_GAP = 100.0
 # At most this share of tasks can be wild. More would be a kind of task and not a mistake.
 WILD_SHARE = 0.1
-# So many of the tasks that weigh most in the mean get a prior that was fitted without them,
-OWN_PRIORS = 16
-# if one of their rows decides at least this share of the mean there. Below it the harm is slight.
-OWN_LEVERAGE = 0.05
+# A task that does this share of the fitting of the mean gets a prior that was fitted without it,
+# or it would meet its own rows twice. Below this, intervals are too narrow by 5% or less.
+OWN_SHARE = 0.12
 
 # The search for shared directions
 

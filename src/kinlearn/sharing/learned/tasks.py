@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
-from kinlearn.inputs import Floats
-from kinlearn.linear.rows import Rows
+from kinlearn.linear.rows import Dataset, Rows
 from kinlearn.sharing.learned import rewards
 from kinlearn.sharing.learned.units import Units
 
@@ -15,14 +12,16 @@ from kinlearn.sharing.learned.units import Units
 class Tasks:
     """Every task informs the mean. The first few are also a sample, which shows how tasks vary."""
 
-    everyone: Rows
+    everyone: Dataset
     kurtosis: float
     units: Units
-    sample: Rows
-    rows: Floats  # the sample's, padded and in standard units
+    sample: Dataset
+    rows: Rows  # the sample's, in standard units
 
     @classmethod
-    def of(cls, everyone: Rows, sampled: int, reward_std: float) -> Self:
-        sums, sample = everyone.reward_sums, everyone.select(np.arange(sampled))
-        kurtosis, units = rewards.kurtosis(sums), Units.of(sample, reward_std)
-        return cls(everyone, kurtosis, units, sample, units.standard(sample))
+    def of(cls, everyone: Dataset, sampled: int, reward_std: float) -> Self:
+        sample = everyone.select(slice(sampled))
+        rows = sample.rows()
+        units = Units.of(rows, everyone.feature_ranges, reward_std)
+        kurtosis = rewards.kurtosis(everyone.reward_sums)
+        return cls(everyone, kurtosis, units, sample, units.standard(rows))

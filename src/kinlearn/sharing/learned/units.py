@@ -1,13 +1,11 @@
 """The standard units in which the learned prior is fitted, so that the user's do not matter."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from kinlearn.inputs import Floats, Ints
-from kinlearn.linear.reward_sums import WEIGHT
 from kinlearn.linear.rows import Rows
 
 
@@ -26,18 +24,19 @@ class Units:
     constant: Ints  # the features that have not varied
 
     @classmethod
-    def of(cls, rows: Rows, reward_std: float) -> Self:
+    def of(cls, rows: Rows, ranges: Floats | None, reward_std: float) -> Self:
         """A task counts by its rows, up to those that pin it down, so that none sets the units."""
-        values, weights = rows.padded(), rows.reward_sums[:, WEIGHT]
-        values *= np.sqrt(np.minimum(values.shape[2] / weights, 1.0))[:, None, None]
-        roots = values[:, 0, 0]
-        origin = roots @ values[:, 0, 1:] / (roots @ roots)
-        values[:, 0, 1:] -= np.outer(roots, origin)
-        flat = values.reshape(-1, values.shape[2])[:, 1:-1]
-        covariance, means = flat.T @ flat / (roots @ roots), origin[:-1]
+        heads = rows.starts[:-1]
+        weights = rows.values[heads, 0] ** 2
+        shares = np.sqrt(np.minimum(rows.values.shape[1] / weights, 1.0))
+        values = rows.values * shares.repeat(rows.sizes)[:, None]
+        roots = values[heads, 0]
+        origin = roots @ values[heads, 1:] / (roots @ roots)
+        values[heads, 1:] -= np.outer(roots, origin)
+        covariance, means = values[:, 1:-1].T @ values[:, 1:-1] / (roots @ roots), origin[:-1]
         variances = covariance.diagonal().copy()
         variances[variances <= 1e-22 * means**2] = 0.0  # rounding must not pass for a signal
-        ranges = np.sqrt(variances) if rows.feature_ranges is None else rows.feature_ranges
+        ranges = np.sqrt(variances) if ranges is None else ranges
         gates, places = _gates(covariance, means, ranges), np.arange(len(means))
         gated = gates != places
         varied = (ranges > 0) & ~gated
@@ -54,30 +53,25 @@ class Units:
         squares[own] = squares[gate] / ranges[gate] ** 2 * left
         # A deviation measured on a few rows is too small, on average, for the rows to come.
         squares *= weights.sum() / max(weights.sum() - 3, 1e-4)
-        scale = np.append(np.sqrt(squares * max(np.count_nonzero(ranges), 1)), reward_std)
+        scale = np.append(np.sqrt(squares * max(int(np.count_nonzero(ranges)), 1)), reward_std)
         return cls(origin, scale, gates, multiples, np.flatnonzero(ranges == 0))
 
-    @cached_property
-    def _forward(self) -> Floats:
-        """[1, x, y] times this is in standard units."""
-        matrix = np.eye(len(self.scale) + 1)
-        matrix[0, 1:] = -self.origin
-        matrix[:, 1:-1] -= matrix[:, 1 + self.gates] * self.multiples
-        matrix[:, 1:] /= self.scale
-        return matrix
-
-    def standard(self, rows: Rows) -> Floats:
-        """`rows.padded()` in standard units."""
-        values = rows.padded()
-        standard = (values.reshape(-1, values.shape[2]) @ self._forward).reshape(values.shape)
-        standard[:, :, 1 + self.constant] = 0.0
-        return standard
+    def standard(self, rows: Rows) -> Rows:
+        """These rows, which are overwritten, in standard units."""
+        values, heads, gated = rows.values, rows.starts[:-1], np.flatnonzero(self.multiples)
+        values[heads, 1:] -= values[heads, :1] * self.origin
+        values[:, 1 + gated] -= values[:, 1 + self.gates[gated]] * self.multiples[gated]
+        factors = np.append(1.0, 1 / self.scale)
+        factors[1 + self.constant] = 0.0
+        values *= factors
+        return rows
 
     def users_mean(self, mean: Floats) -> Floats:
         """[level, coefficients] for x and y as they come, from those in standard units."""
-        result: Floats = self.scale[-1] * self._forward[:-1, :-1] @ mean
-        result[0] += self.origin[-1]
-        return result
+        slopes = self.scale[-1] * mean[1:] / self.scale[:-1]
+        slopes -= np.bincount(self.gates, slopes * self.multiples, len(slopes))
+        level = self.scale[-1] * mean[0] + self.origin[-1] - self.origin[:-1] @ slopes
+        return np.append(level, slopes)
 
     def users_roots(self, roots: Floats) -> Floats:
         """The same for upper-triangular roots of their precision times the noise variance."""
@@ -86,7 +80,7 @@ class Units:
             ungate = np.eye(len(self.gates))
             ungate[self.gates, np.arange(len(self.gates))] += self.multiples
             roots[:, :, 1:] = roots[:, :, 1:] @ ungate
-            roots = np.linalg.qr(roots, mode="r")
+            roots = np.asarray(np.linalg.qr(roots, mode="r"))
             roots *= np.sign(np.diagonal(roots, axis1=1, axis2=2))[:, :, None]
         roots[:, 0, 1:] += roots[:, 0, :1] * self.origin[:-1]
         return roots
@@ -97,6 +91,8 @@ def _gates(covariance: Floats, means: Floats, ranges: Floats) -> Ints:
     variances, places = covariance.diagonal(), np.arange(len(means))
     off = ranges - means
     switch = (np.abs(variances - means * off) < 1e-9 * variances) & (ranges > 0)
+    if not switch.any():
+        return places
     tolerance = 1e-9 * np.outer(np.sqrt(variances), np.sqrt(variances))
     within = np.abs(covariance - np.outer(means, off)) < tolerance
     within &= np.outer(~switch & (ranges > 0), switch)

@@ -8,9 +8,8 @@ import numpy as np
 from kinlearn.inputs import Floats
 from kinlearn.linear.prior import Prior
 from kinlearn.sharing.learned import settings
-from kinlearn.sharing.learned.residuals import missed_direction
 from kinlearn.sharing.learned.sampler import Sampler
-from kinlearn.sharing.learned.sampler_state import Chain
+from kinlearn.sharing.learned.sampler_state import MEAN, Chain
 from kinlearn.sharing.learned.tasks import Tasks
 from kinlearn.sharing.learned.variances import typical
 
@@ -31,7 +30,7 @@ def learn_variation(
     tasks: Tasks, previous: Prior, rng: np.random.Generator
 ) -> tuple[Variation, dict[str, Any]]:
     """Continue from the `details` of the previous prior, if it has any. Also gives the next's."""
-    count, dimension = len(tasks.rows), tasks.rows.shape[2] - 2
+    count, dimension = len(tasks.sample), tasks.rows.values.shape[1] - 2
     last = previous.details or {"chain": Chain.start(dimension).snapshot(), "rows": 0, "rank": 0}
     chain, rows = Chain.from_snapshot(last["chain"]), float(tasks.sample.counts.sum())
     # With one row a task, a direction cannot be told from noise that depends on the features.
@@ -42,20 +41,19 @@ def learn_variation(
     behind = int(settings.CATCH_UP_ROUNDS * max(1 - 2 * (last["rows"] + dimension) / rows, 0))
     _burn_in(sampler, 1 + behind, most)
 
-    sampler.level_ratios, sampler.stray_ratios = [], []
-    covariances = []
     # A settled fit has little to average out, and an eager one is soon followed by another.
-    for _ in range((settings.ROUNDS if previous.patience == 1 else 1) + behind // 2):
-        covariances.append(np.mean(sampler.round(), axis=0) / chain.noise)
-        information = sampler.residuals().information * chain.noise
-        sampler.draw_stray()
-    covariance = np.mean(covariances, axis=0)
-    level, stray = typical(np.array(sampler.level_ratios)), typical(np.array(sampler.stray_ratios))
-    basis, strengths, rank = _directions(covariance[1:, 1:], information)
-    rest = float(stray + (np.trace(covariance) - strengths.sum()) / dimension)
-    covariance += np.diag(np.append(level, np.full(dimension, stray)))
+    length = (settings.ROUNDS if previous.patience == 1 else 1) + behind // 2
+    spreads, doubts, levels, strays = zip(*(sampler.round() for _ in range(length)), strict=True)
+    spread, doubt = np.concatenate(spreads) / math.sqrt(length), np.mean(doubts, axis=0)
+    level, stray = typical(*levels), typical(*strays)
+    basis, strengths, rank = _directions(sampler, spread, doubt, count)
+    root = np.vstack([spread @ sampler.axes.T, (sampler.axes * np.sqrt(doubt + stray)).T])
+    covariance = np.zeros((dimension + 1, dimension + 1))
+    covariance[0, 0], covariance[1:, 1:] = level, root.T @ root
+    rest = float((np.vdot(root, root) - strengths.sum()) / dimension)
+    chain.turn(sampler.axes.T)
 
-    own_signal = stray * np.sum(tasks.rows[:, :, 1:-1] ** 2)
+    own_signal = stray * np.sum(tasks.rows.values[:, 1:-1] ** 2)
     searching = bool(
         own_signal > settings.SEARCH_SIGNAL * (tasks.kurtosis - 1) * dimension
         and stray * chain.noise > settings.SEARCH_STRAY * chain.shared_variance()
@@ -75,28 +73,30 @@ def _burn_in(sampler: Sampler, rounds: int, most: int) -> None:
         sampler.round()
         rounds -= 1
         wanted = found < min(most, settings.SPARE_COLUMNS + rounds)
-        direction = missed_direction(sampler.residuals(), sampler.kurtosis) if wanted else None
-        sampler.draw_stray()
-        if direction is not None:
+        if wanted and (direction := sampler.missed_direction()) is not None:
             chain.keep_directions(min(chain.directions + 1, most))
             chain.loadings[-1, 1:] = direction
             found, rounds = found + 1, rounds + 1
 
 
-def _directions(covariance: Floats, information: Floats) -> tuple[Floats, Floats, int]:
+def _directions(
+    sampler: Sampler, spread: Floats, doubt: Floats, tasks: int
+) -> tuple[Floats, Floats, int]:
     """The directions that stand out of the sampling error, their variances, and how many
     directions are likely.
 
     With g = d / M, and in units of the error variance of one task's estimate, a direction can be
     detected once its variance passes sqrt(g), and chance alone reaches (1 + sqrt(g))^2 - 1.
     """
-    variances, axes = np.linalg.eigh(covariance)
-    variances, axes = variances[::-1], axes[:, ::-1]
-    precisions = np.vecdot(axes.T, axes.T @ information.mean(axis=0))
-    signal = (variances - variances[-1]) * precisions
-    ratio = len(covariance) / len(information)
+    # Only the chain's columns can hold a direction, so a power step from them finds all.
+    span = np.linalg.qr(spread.T @ (spread @ sampler.chain.loadings[MEAN:, 1:].T))[0]
+    within = spread @ span
+    variances, axes = np.linalg.eigh(within.T @ within + (span.T * doubt) @ span)
+    variances, axes = variances[::-1], span @ axes[:, ::-1]
+    signal = (variances - doubt.min()) * sampler.information(axes)
+    ratio = len(doubt) / tasks
     likely = signal > settings.KEEP_STRENGTH * math.sqrt(ratio)
     found = signal > (1 + math.sqrt(ratio)) ** 2 - 1
-    basis = axes[:, found]
+    basis = sampler.axes @ axes[:, found]
     basis *= np.sign(basis[np.abs(basis).argmax(axis=0), np.arange(found.sum())])
     return basis, variances[found], int(likely.sum())

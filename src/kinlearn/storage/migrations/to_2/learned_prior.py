@@ -1,4 +1,4 @@
-"""Priors gain three keys, and a bandit's statistics the shape of each task's rewards."""
+"""Priors gain three keys, and a bandit's statistics a store and the shape of their rewards."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ def upgrade(kind: str, learner: dict[str, Any]) -> None:
             statistics = model["statistics"]
             statistics["tallies"] = statistics["tallies"][:, :3]
             statistics["reward_sums"] = _reward_sums(statistics)
+            statistics["store"] = _store(statistics.pop("factors"), statistics.pop("extremes"))
 
 
 def _upgrade_priors(tree: Any) -> None:
@@ -25,6 +26,19 @@ def _upgrade_priors(tree: Any) -> None:
     elif isinstance(tree, dict | list):
         for branch in tree.values() if isinstance(tree, dict) else tree:
             _upgrade_priors(branch)
+
+
+def _store(factors: Any, extremes: Any) -> dict[str, Any]:
+    """Every task of version 1 has a factor. Its extremes were those of x alone, or NaN."""
+    extremes = np.pad(extremes, ((0, 0), (0, 0), (1, 1)), constant_values=np.nan)
+    return {
+        "sizes": np.zeros(len(factors), np.int64),
+        "rows": np.zeros((0, extremes.shape[2])),
+        "weights": np.zeros(0),
+        "folded": np.arange(len(factors)),
+        "factors": factors,
+        "extremes": np.where(np.isnan(extremes), np.inf, extremes),
+    }
 
 
 def _reward_sums(statistics: dict[str, Any]) -> Any:
