@@ -1,5 +1,7 @@
 """LSVI's compiled, incremental backups against the equations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -142,6 +144,29 @@ def test_the_share_carried_from_the_next_step_is_recovered(share):
     coefficients = share * following[:, 1:] + 3 + 0.2 * rng.normal(size=(30, 6))
     y = np.vecdot(x, coefficients[:, None]) + 9 * following[:, :1] + rng.normal(size=(30, 50))
     assert carried_share(moments_of(x, y), following) == pytest.approx(share, abs=0.12)
+
+
+def test_what_is_carried_from_the_next_step_brings_its_doubt():
+    episodes, mean = random_episodes(9, n_tasks=1, horizon=2), np.linspace(-1, 1, D + 1)
+    agent = kl.LSVI(FEATURES, 2, sharing=kl.Independent(), width=0)
+    agent.learn(**episodes)
+    regressions, tasks = agent._regressions, agent._data.select(np.array([1]))
+    unit = replace(regressions.priors[0], mean=mean, roots=np.eye(D + 1)[None])
+    regressions.set_prior(1, unit)
+    regressions.set_prior(0, unit, carry=0.7)
+    sweep = regressions.blank_sweep(tasks)
+    agent._back_up(tasks, sweep, range(2), width=0.0)
+
+    inputs = np.pad(FEATURES, ((0, 0), (0, 0), (1, 0)), constant_values=1)
+    centre, covariance = np.zeros(D + 1), np.zeros((D + 1, D + 1))
+    for step in (1, 0):
+        x, y = regression(inputs, episodes, 0, step, (inputs @ centre).max(axis=1))
+        precision = np.linalg.inv(np.eye(D + 1) + 0.7**2 * covariance)
+        covariance = np.linalg.inv(precision + x.T @ x)
+        centre = covariance @ (precision @ (mean + 0.7 * centre) + x.T @ y)
+    root = regressions.posteriors.roots[1, 0]
+    np.testing.assert_allclose(root.T @ root, covariance, atol=1e-9)
+    np.testing.assert_allclose(sweep.coefficients[0, 0], centre, atol=1e-9)
 
 
 def test_on_stock_control_sharing_stays_ahead_and_a_refit_causes_no_jump():

@@ -36,7 +36,8 @@ class StepPriors(NamedTuple):
     """The priors of the H steps, as kernels read them. Each has up to C hypotheses."""
 
     precisions: Floats  # P = R'R, (H, C, D, D)
-    centres: Floats  # R m and its change with a task's spread, then P m and its, (H, C, 4, D)
+    means: Floats  # m, (H, D)
+    trends: Floats  # the change in m with a task's spread, (H, D)
     log_weights: Floats  # with log det R, (H, C)
     usual_spreads: Floats  # (H,)
     noise: Floats  # its variance and degrees of freedom, (H, 2)
@@ -81,8 +82,8 @@ class Regressions:
 
     def __init__(self, data: Experience, prior: Prior) -> None:
         (_, horizon, size, _), n_actions = data.sums.gram.shape, data.sums.inputs.shape[2]
-        each = [(_HYPOTHESES, *shape) for shape in ((size, size), (4, size), ())]
-        shapes: Any = *each, (), (2,), (), ()
+        of_hypotheses = (_HYPOTHESES, size, size), (size,), (size,), (_HYPOTHESES,)
+        shapes: Any = *of_hypotheses, (), (2,), (), ()
         self.steps = StepPriors._make(np.zeros((horizon, *shape)) for shape in shapes)
         shapes = (size, size), (), (), (n_actions,)
         self.posteriors = Posteriors._make(np.zeros((0, horizon, *shape)) for shape in shapes)
@@ -94,9 +95,9 @@ class Regressions:
     def set_prior(self, step: int, prior: Prior, padding: float = 0.0, carry: float = 0.0) -> None:
         self.priors[step], prior, steps = prior, prior.with_alone(), self.steps
         roots, count = prior.roots, len(prior.roots)
-        whitened = np.stack([roots @ prior.mean, prior.trend_shifts()], axis=1)
         steps.precisions[step, :count] = roots.mT @ roots
-        steps.centres[step, :count] = np.concatenate([whitened, whitened @ roots], axis=1)
+        steps.means[step] = prior.mean
+        steps.trends[step] = 0.0 if prior.trend is None else prior.trend
         log_roots = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         steps.log_weights[step] = -np.inf
         steps.log_weights[step, :count] = prior.log_weights + log_roots
@@ -167,27 +168,22 @@ def _back_up(
             count, root, x = gram[row, step, 0, 0], roots[row, step], inputs_at(inputs, sites, step)
             sums = target_sums(paid[row, step], flows, sites, step, values)
             sums[-1] += count * priors.paddings[step]
-            carry = priors.carries[step]
-            if carry:
-                _subtract(sums, gram[row, step], carry * coefficients[i, step + 1])
-            squares = max(sums[-1] - sums[0] ** 2 / max(count, 1.0), 0.0)
-            gain = relative_spread(squares, count, priors.usual_spreads[step]) - 1
+            mean = _prior_mean(priors, step, count, sums, coefficients[i])
+            _subtract(sums, gram[row, step], mean)
             if stale_at[row, step] == 0:
-                components[row, step] = _condition(priors, step, gain, gram[row, step], sums, root)
+                components[row, step] = _condition(priors, step, gram[row, step], sums, roots[row])
                 _measure(root, x, sites, step, variances)
                 stale_at[row, step] = choose_again_at(count)
 
-            centre = priors.centres[step, int(components[row, step])]
-            whitened, residual = _whiten(root, centre, gain, sums)
+            whitened, residual = _whiten(root, sums)
             variance, dof = priors.noise[step]
             std = noise_std[i, step] = math.sqrt(task_noise(residual, count, variance, dof))
             if len(shocks):
                 for j in range(len(whitened)):
                     whitened[j] += std * shocks[i, step, j]
             np.dot(whitened, root, coefficients[i, step])
-            if carry:
-                for j in range(len(whitened)):
-                    coefficients[i, step, j] += carry * coefficients[i, step + 1, j]
+            for j in range(len(mean)):
+                coefficients[i, step, j] += mean[j]
 
             q = np.dot(x, coefficients[i, step]).reshape(len(sites), n_actions)
             for s, site in enumerate(sites):
@@ -200,6 +196,22 @@ def _back_up(
                 actions[step, own.start + s] = action
                 reached = x[s * n_actions, 0]  # 0 if the site's episode was over
                 values[s] = reached * min(max(q[s, action], low + least_gain), high + most_gain)
+
+
+@kernel
+def _prior_mean(
+    priors: StepPriors, step: int, count: float, sums: Floats, coefficients: Floats
+) -> Floats:
+    """One task's, whose `coefficients` (H, D) are known from the next step on."""
+    squares = max(sums[-1] - sums[0] ** 2 / max(count, 1.0), 0.0)
+    gain = relative_spread(squares, count, priors.usual_spreads[step]) - 1
+    mean: Floats = priors.means[step].copy()
+    carry = priors.carries[step]
+    for j in range(len(mean)):
+        mean[j] += gain * priors.trends[step, j]
+        if carry:
+            mean[j] += carry * coefficients[step + 1, j]
+    return mean
 
 
 @kernel
@@ -219,27 +231,29 @@ def _range(values: Floats, with_zero: bool) -> tuple[float, float]:
 
 
 @kernel
-def _whiten(root: Floats, centre: Floats, gain: float, sums: Floats) -> tuple[Floats, float]:
-    """z such that U'z is the posterior mean, and the penalised sum of squares at that mean."""
-    pull, squares = np.empty(len(root)), sums[-1]
-    for j in range(len(root)):
-        pull[j] = sums[j] + centre[2, j] + gain * centre[3, j]
-        squares += (centre[0, j] + gain * centre[1, j]) ** 2
-    whitened = np.dot(root, pull)
-    return whitened, max(squares - np.dot(whitened, whitened), 0.0)
+def _whiten(root: Floats, sums: Floats) -> tuple[Floats, float]:
+    """z such that the posterior mean is m + U'z, and the penalised sum of squares there.
+
+    Here and below, `sums` are those of y - x'm.
+    """
+    whitened = np.dot(root, sums[:-1])
+    return whitened, max(sums[-1] - np.dot(whitened, whitened), 0.0)
 
 
 @kernel
-def _condition(
-    priors: StepPriors, step: int, gain: float, gram: Floats, sums: Floats, root: Floats
-) -> int:
-    """The hypothesis that the task should follow. Its U is written to `root`."""
-    count, (variance, dof) = gram[0, 0], priors.noise[step]
+def _condition(priors: StepPriors, step: int, gram: Floats, sums: Floats, roots: Floats) -> int:
+    """The hypothesis that the task should follow. Its U is written to `roots[step]`."""
+    count, (variance, dof), root = gram[0, 0], priors.noise[step], roots[step]
     evidence = priors.log_weights[step][priors.log_weights[step] > -np.inf]
-    trials = inverse_roots(priors.precisions[step, : len(evidence)] + gram)
+    precisions = priors.precisions[step, : len(evidence)].copy()
+    if priors.carries[step]:
+        # Whatever the task does not know of the next step's coefficients comes along with them.
+        doubt = priors.carries[step] ** 2 * priors.noise[step + 1, 0] / variance
+        _widen(precisions, evidence, doubt * np.dot(roots[step + 1].T, roots[step + 1]))
+    trials = inverse_roots(precisions + gram)
     for hypothesis in range(len(trials)):
         trial = trials[hypothesis]
-        residual = _whiten(trial, priors.centres[step, hypothesis], gain, sums)[1]
+        residual = _whiten(trial, sums)[1]
         evidence[hypothesis] += log_likelihood(residual, count, variance, dof)
         for j in range(len(trial)):
             evidence[hypothesis] += math.log(trial[j, j])
@@ -248,6 +262,19 @@ def _condition(
         for k in range(len(root)):
             root[j, k] = trials[chosen, j, k]
     return chosen
+
+
+@kernel
+def _widen(precisions: Floats, log_weights: Floats, covariance: Floats) -> None:
+    """Add `covariance` to that of each hypothesis, whose log weight holds its determinant."""
+    spreads, totals = inverse_roots(precisions), np.empty_like(precisions)
+    for c in range(len(spreads)):
+        totals[c] = np.dot(spreads[c].T, spreads[c]) + covariance
+    roots = inverse_roots(totals)
+    for c in range(len(roots)):
+        np.dot(roots[c].T, roots[c], precisions[c])
+        for j in range(len(covariance)):
+            log_weights[c] += math.log(roots[c, j, j] * spreads[c, j, j])
 
 
 @kernel
