@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import kinlearn as kl
+from kinlearn import envs
 from kinlearn.inputs import InputError
 from kinlearn.rl.episodes import Space
 from kinlearn.rl.policy import TablePolicy
@@ -78,3 +80,16 @@ def test_a_short_episode_must_say_that_it_ended():
         checked(*short, n_states=None)
     with pytest.raises(InputError, match="lengths"):
         checked(*short, lengths=2, n_states=None)
+
+
+def test_results_show_themselves_briefly_and_as_frames():
+    family = envs.lock(n_tasks=2)
+    agent = kl.MTLRLSVI(family.features, family.horizon, rank=2)
+    policy = agent.plan(["a", 7], [0, 0])
+    for result in (family, agent, policy, agent.solution, agent.value("a", 0)):
+        assert len(repr(result)) < 600
+        assert " at 0x" not in repr(result)
+    frame = policy.to_frame().set_index(["task", "step", "state"])
+    assert frame.loc[7, 3, 5]["action"] == policy.act(3, 7, 5)
+    frame = agent.solution.to_frame().set_index(["step", "task", "term"])
+    assert frame.loc[1, "a", 2]["chosen"] == agent.solution.coefficients[1, 0, 2]

@@ -115,6 +115,9 @@ class Agent(Saveable, Generic[Plan]):
         if episodes.ids:
             self._learn(episodes)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} for {self.horizon:,} steps, with {len(self._index):,} tasks"
+
     def _within_limit(self, ids: list[TaskId]) -> list[TaskId]:
         check_size("a plan for this many tasks", 2 * len(ids) * self.horizon * (self.n_states or 0))
         return ids

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from kinlearn.inputs import Floats, InputError, Ints, TaskId, Tasks, task_ids, whole
 from kinlearn.kernels.jit import kernel
 from kinlearn.rl.episodes import indices
+from kinlearn.tabular import Tabular
 
 _PLAIN_INTEGERS = (int, np.int64)
 
@@ -19,7 +20,7 @@ class Policy:
     """An action for each of some tasks at every step and state."""
 
     def __init__(self, ids: list[TaskId], horizon: int) -> None:
-        self._horizon = horizon
+        self._ids, self._horizon = list(ids), horizon
         self._rows: dict[TaskId, int] = {}  # a task that was named twice has its first row
         for row, task in enumerate(ids):
             self._rows[task] = self._rows.setdefault(str(task), row)
@@ -35,6 +36,9 @@ class Policy:
         """
         raise NotImplementedError
 
+    def __repr__(self) -> str:
+        return f"A policy for {len(self._ids):,} tasks and {self._horizon:,} steps"
+
     def _find(self, tasks: Tasks, count: tuple[int, ...] | None) -> Ints:
         """The row of one bare id, or else of each id, if they are as many as the states."""
         ids, single = task_ids(tasks)
@@ -48,8 +52,8 @@ class Policy:
         return np.array(rows[0] if single else rows, dtype=np.int64)
 
 
-class TablePolicy(Policy):
-    """A policy for finite states.
+class TablePolicy(Tabular, Policy):
+    """A policy for finite states. `to_frame()` has a row for each task, step and state.
 
     Attributes:
         actions: (n, H, S), for the tasks in the order that they were given.
@@ -69,6 +73,14 @@ class TablePolicy(Policy):
         places = indices("states", states, self._n_states)
         chosen = self.actions[self._find(tasks, places.shape or None), step, places]
         return chosen if chosen.ndim else int(chosen)
+
+    def _title(self) -> str:
+        return Policy.__repr__(self)
+
+    def _columns(self) -> dict[str, Any]:
+        rows, steps, states = np.indices(self.actions.shape).reshape(3, -1)
+        tasks = np.array(self._ids, dtype=object)[rows]
+        return {"task": tasks, "step": steps, "state": states, "action": self.actions.ravel()}
 
     @cached_property
     def _numbered(self) -> tuple[Ints, Ints]:

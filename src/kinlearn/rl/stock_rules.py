@@ -117,7 +117,8 @@ class Newsvendor(_StockRule):
 
     def _stock_up_to(self, chances: Floats, profits: Floats) -> Ints:
         enough = chances.cumsum(axis=1) * (self._price + self._holding) >= self._price - 1e-9
-        return np.maximum(enough.argmax(axis=1)[:, None], self._units)
+        levels: Ints = enough.argmax(axis=1)
+        return np.maximum(levels[:, None], self._units)
 
 
 class StockPlanner(_StockRule):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,8 +58,8 @@ class CoreEllipsoid:
     `gram` is V, ridge included: (d, d), or its diagonal for one-hot features.
     """
 
-    centre: Floats
-    gram: Floats
+    centre: Floats = field(repr=False)
+    gram: Floats = field(repr=False)
     radius: float
 
     def distance(self, core: ArrayLike) -> float:

@@ -100,6 +100,10 @@ class MDPFamily:
         self._model = dynamics.compress(self.transitions, self._offered(self.rewards, -np.inf))
         self._start_sums = np.cumsum(self.start, axis=1)
 
+    def __repr__(self) -> str:
+        sizes = self.n_tasks, self.n_states, self.n_actions, self.horizon
+        return "{:,} MDPs with {:,} states, {:,} actions and {:,} steps".format(*sizes)
+
     @cached_property
     def features(self) -> Floats:
         """phi, (S, A, d)."""

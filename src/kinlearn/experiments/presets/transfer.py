@@ -106,7 +106,7 @@ _PSI = {"next_features": "problem.next_features"}
 
 
 def _study(description: str, **settings: Any) -> Study:
-    usual = {
+    usual: dict[str, Any] = {
         "problem": _FAMILY,
         "play": {"use": meta_train, "training_tasks": TRAINING_TASKS},
         "measures": [family_measures],

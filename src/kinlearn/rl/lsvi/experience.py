@@ -48,9 +48,7 @@ class Sums(NamedTuple):
     gram: Floats  # sum x x', (M, H, D, D)
     paid: Floats  # sum r [x, r], (M, H, D + 1)
     flows: Floats  # sum [x, r] over each step's transitions into each site, (N, H, D + 1)
-    inputs: (
-        Floats  # x for each action: (N, H, A, D), zero once the episode is over; or (S, 1, A, D)
-    )
+    inputs: Floats  # x for each action: (N, H, A, D), zero after the end; or (S, 1, A, D)
     barriers: Floats  # minus infinity for an action that is not available: (N, H, A) or (S, 1, A)
 
 
@@ -144,7 +142,8 @@ class Experience:
         x = self.sums.inputs[: self.n_states or self.n_sites].reshape(-1, self.sums.inputs.shape[3])
         phi, reached = x[:, 1:], x[:, :1] > 0
         highest = phi.max(axis=0, where=reached, initial=-np.inf)
-        return np.maximum(highest - phi.min(axis=0, where=reached, initial=np.inf), 0.0)
+        ranges: Floats = highest - phi.min(axis=0, where=reached, initial=np.inf)
+        return np.maximum(ranges, 0.0)
 
     def snapshot(self) -> dict[str, Any]:
         gram, paid, flows, inputs, barriers = self.sums

@@ -28,6 +28,7 @@ from kinlearn.rl.lsvi.experience import (
 )
 from kinlearn.rl.lsvi.feature_map import LinearPolicy
 from kinlearn.rl.policy import TablePolicy, choose_best, greedy
+from kinlearn.tabular import Tabular
 
 _PASSES = 2
 
@@ -52,8 +53,8 @@ class Region(Protocol):
 RegionMaker: TypeAlias = Callable[[int, Moments], Region]  # from a step and its targets
 
 
-@dataclass(frozen=True)
-class Solution:
+@dataclass(frozen=True, repr=False)
+class Solution(Tabular):
     """A feasible point of Definition 1, for H steps and n tasks.
 
     With the calibrated radius each task's coefficients start with its level, so p = d + 1.
@@ -81,6 +82,14 @@ class Solution:
         used = np.vecdot(gaps, (self.grams @ gaps[..., None])[..., 0])
         left = self.radii - (used.sum(axis=1) if self.radii.ndim == 1 else used)
         return np.where(np.abs(left) <= 1e-8 * self.radii, 0.0, left)
+
+    def _title(self) -> str:
+        return f"Optimistic coefficients, with an objective of {self.objective:.4g}"
+
+    def _columns(self) -> dict[str, Any]:
+        steps, rows, terms = np.indices(self.estimates.shape).reshape(3, -1)
+        places = {"step": steps, "task": np.array(self.tasks, dtype=object)[rows], "term": terms}
+        return places | {"estimate": self.estimates.ravel(), "chosen": self.coefficients.ravel()}
 
 
 class Pass(NamedTuple):

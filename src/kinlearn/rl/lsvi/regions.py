@@ -156,7 +156,7 @@ class BoundedRegions(OwnRegions):
         """Around each task's ridge regression on phi, with no level."""
         slopes = moments.slopes(level=False)
         gram, cross = with_ridge(slopes.gram, ridge), slopes.cross
-        centre = np.linalg.solve(gram, cross)[:, :, 0]
+        centre = np.asarray(np.linalg.solve(gram, cross)[:, :, 0], np.float64)
         return cls(centre, gram, np.full(len(gram), radius), inverse_root(gram), norm_bound)
 
     def furthest(self, directions: Floats) -> Floats:

@@ -33,7 +33,8 @@ class Evidence(NamedTuple):
     def error(self, loads: Floats) -> Floats:
         """The standard error of sum(load x estimate) for each column of `loads`, (pairs, n)."""
         totals = self.design.weigh(loads)
-        return np.sqrt(np.abs(np.sum(totals * self.design.times(self.covariance, totals), axis=0)))
+        variances: Floats = np.sum(totals * self.design.times(self.covariance, totals), axis=0)
+        return np.sqrt(np.abs(variances))
 
 
 class Witnesses:
@@ -71,7 +72,7 @@ class Witnesses:
         visits, chance = self._visits(tries), 1 / self._visits(np.ones_like(tries))
         witness = np.clip(np.minimum(tries, visits - tries), 0.0, 1.0)
         expected = np.maximum(1 - (1 - chance) ** visits - chance**visits, 0.0)
-        return np.array([tries, witness, expected]) * self._available.ravel()
+        return np.where(self._available.ravel(), [tries, witness, expected], 0.0)
 
 
 class Payoffs(NamedTuple):
@@ -155,7 +156,8 @@ class EstimatedMDP:
 
     def _unscaled(self, values: Floats) -> Floats:
         """phi' M Psi' values, for every pair."""
-        by_feature = self._weights @ (values @ self._core.psi if self._core.psi.size else values)
+        projected = values @ self._core.psi if self._core.psi.size else values
+        by_feature = np.asarray(self._weights @ projected)
         return self._evidence.design.predict(by_feature[:, None], slice(None))[:, 0]
 
     def _next(self, values: Floats) -> tuple[Floats, Floats]:
@@ -171,4 +173,5 @@ class EstimatedMDP:
         loads[pairs] = chances * self._scale[pairs, None]
         flows: Any = self._weights.T @ self._evidence.design.weigh(loads)
         flows = self._core.psi @ flows if self._core.psi.size else flows
-        return np.maximum(flows[:-1] + self._missing[pairs] @ chances / self._n_states, 0.0)
+        onward: Floats = flows[:-1] + self._missing[pairs] @ chances / self._n_states
+        return np.maximum(onward, 0.0)
