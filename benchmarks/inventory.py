@@ -22,6 +22,15 @@ def by_features(kind, shops, seed):
     return kind(shops.features, shops.horizon, available=shops.available, seed=seed)
 
 
+def by_model(shops, seed):
+    """Its one model serves every step, so its features must say the weekday too."""
+    stocked, ordered = shops.features[:, :, :-1].argmax(axis=2), shops.features[:, :, -1] > 0
+    cells = shops.weekday[:, None] * (shops.shelf + 1) + stocked
+    billed = np.eye(2 * shops.n_states)[2 * cells + (ordered & (shops.delivery_cost > 0))]
+    options = {"reward_features": billed, "available": shops.available, "seed": seed}
+    return kl.BUCMatrixRL(np.eye(shops.n_states)[cells], None, shops.horizon, **options)
+
+
 def tabular(shops, seed):
     sizes = shops.n_states, shops.n_actions
     return kl.BUCMatrixRL(sizes, None, shops.horizon, available=shops.available, seed=seed)
@@ -67,7 +76,7 @@ class FixedLevels:
 LEARNERS = {
     "LSVI": partial(by_features, kl.LSVI),
     "LSVIUCB": partial(by_features, kl.LSVIUCB),
-    "BUCMatrixRL, one-hot": tabular,
+    "BUCMatrixRL": by_model,
 }
 RULES = {
     "Newsvendor": partial(by_rule, rl.Newsvendor),
@@ -76,6 +85,7 @@ RULES = {
 OTHER_FEATURES = {
     "LSVI, quadratic": partial(with_features, quadratic),
     "LSVI, stock and order": partial(with_features, apart),
+    "BUCMatrixRL, one-hot": tabular,
 }
 LOGGERS = {"a fixed level": FixedLevels, **RULES}
 

@@ -4,7 +4,7 @@
 
 20 training tasks come in turn, then 8 test tasks, each for 300 episodes and with the bias
 still learning. The lone learner is the best of a grid, chosen on the seeds that it is scored on.
-`--taxi` times rainy Taxi instead.
+`--taxi` instead plays ten rainy Taxi tasks in turn, and times them.
 """
 
 import argparse
@@ -93,19 +93,22 @@ def compare(make, tests, seeds):
             )
 
 
-def taxi(seed):
-    began = time.process_time()
-    chances = np.random.default_rng(seed).uniform(0.6, 1.0, len(TRAINING))
-    family = envs.gymnasium_family(
-        "Taxi-v4", [{"is_rainy": True, "rainy_probability": chance} for chance in chances]
-    )
-    agent = BUCMatrixRL(family.features, family.shared_rewards, family.horizon, seed=seed)
-    for task in TRAINING:
-        print(
-            f"task {task}: regret {regret(agent, family, [task], seed) / EPISODES:.1f} an episode"
+def taxi(seeds, tasks=10):
+    began, regrets = time.process_time(), []
+    for seed in seeds:
+        chances = np.random.default_rng(seed).uniform(0.6, 1.0, tasks)
+        family = envs.gymnasium_family(
+            "Taxi-v4", [{"is_rainy": True, "rainy_probability": chance} for chance in chances]
         )
+        sizes = family.n_states, family.n_actions
+        agent = BUCMatrixRL(sizes, family.shared_rewards, family.horizon, seed=seed)
+        regrets.append([regret(agent, family, [task], seed) / EPISODES for task in range(tasks)])
+    for task, by_seed in enumerate(np.transpose(regrets), 1):
+        spread = f"from {by_seed.min():.0f} to {by_seed.max():.0f}"
+        print(f"task {task}: regret {by_seed.mean():.0f} an episode, {spread}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts KiB
-    print(f"{time.process_time() - began:.0f} CPU seconds, {peak:.2f} GiB at most")
+    each = (time.process_time() - began) / len(seeds)
+    print(f"{each:.0f} CPU seconds a seed, {peak:.2f} GiB at most")
 
 
 if __name__ == "__main__":
@@ -114,9 +117,10 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--taxi", action="store_true")
     options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
     with threadpool_limits(1):
         if options.taxi:
-            taxi(options.first_seed)
+            taxi(seeds)
         else:
             for make, tests in FAMILIES:
-                compare(make, tests, range(options.first_seed, options.first_seed + options.seeds))
+                compare(make, tests, seeds)
