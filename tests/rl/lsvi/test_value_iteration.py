@@ -129,6 +129,15 @@ def test_only_a_feature_that_outweighs_the_rest_is_set_aside():
     np.testing.assert_allclose(without(moments, effects).squares, direct.squares)
 
 
+def test_only_a_feature_of_the_state_may_be_set_aside():
+    lock, rng = envs.lock(), np.random.default_rng(0)
+    of_states = kl.LSVI(lock.features, lock.horizon)._data.state_features()
+    assert np.flatnonzero(of_states).tolist() == [23]  # that of the dead end
+    x = rng.normal(size=(5, 200, 24))
+    assert not dominant_effects(moments_of(x, 9 * x[..., 2]), of_states).any()
+    assert dominant_effects(moments_of(x, 9 * x[..., 23]), of_states).any()
+
+
 def test_what_one_task_alone_has_tried_is_not_set_aside():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(12, 200, 4))

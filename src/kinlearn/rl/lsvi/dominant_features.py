@@ -3,13 +3,16 @@
 The learned prior expects the mean's coefficients, and the directions that tasks share, to be of one
 size. An MDP often breaks that: the feature of a dead end or a goal outweighs all others. The prior
 then takes noise in the others for structure. So such effects are set aside before it is fitted.
+
+Only a feature of the state should be. One action that stands out is rather a sign that the untried
+ones may too, and without it the prior would think them all alike.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from kinlearn.inputs import Floats
+from kinlearn.inputs import Bools, Floats
 from kinlearn.linear.moments import Moments
 
 _MOST = 4
@@ -17,8 +20,8 @@ _CLEAR = 20.0  # the least F statistic that counts
 _WITNESSES = 0.25  # the least share of the tasks in which a feature must have varied
 
 
-def dominant_effects(moments: Moments) -> Floats:
-    """The pooled effect of each feature that explains more than all the rest together.
+def dominant_effects(moments: Moments, eligible: Bools | bool = True) -> Floats:
+    """The pooled effect of each `eligible` feature that explains more than all the rest.
 
     They are chosen one at a time, by the squares that they explain. The level and the rest get 0.
     """
@@ -36,7 +39,8 @@ def dominant_effects(moments: Moments) -> Floats:
     chosen = []
     for _ in range(_MOST):
         variances = np.diagonal(gram)
-        gains = (is_common & (variances > floor)) * cross**2 / np.maximum(variances, floor)
+        candidates = eligible & is_common & (variances > floor)
+        gains = candidates * cross**2 / np.maximum(variances, floor)
         best = int(gains.argmax())
         if gains[best] <= max(explained / 2, _CLEAR * noise, 0.0):
             break

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from kinlearn.inputs import Floats, Ints, check_size
+from kinlearn.inputs import Bools, Floats, Ints, check_size
 from kinlearn.kernels.growing import grown
 from kinlearn.kernels.jit import kernel
 from kinlearn.linear.moments import Moments
@@ -144,6 +144,11 @@ class Experience:
         highest = phi.max(axis=0, where=reached, initial=-np.inf)
         ranges: Floats = highest - phi.min(axis=0, where=reached, initial=np.inf)
         return np.maximum(ranges, 0.0)
+
+    def state_features(self) -> Bools:
+        """Which features are alike for all the actions of each state known."""
+        phi = self.sums.inputs[: self.n_states or self.n_sites, :, :, 1:]
+        return np.asarray(np.all(phi == phi[:, :, :1], axis=(0, 1, 2)))
 
     def snapshot(self) -> dict[str, Any]:
         gram, paid, flows, inputs, barriers = self.sums

@@ -31,7 +31,8 @@ class Refit:
     widen: Callable[[Prior, Moments], Prior] = lambda prior, moments: prior
 
     def __post_init__(self) -> None:
-        self._ranges = self.regressions.data.feature_ranges()
+        data = self.regressions.data
+        self._ranges, self._of_states = data.feature_ranges(), data.state_features()
 
     def step(self, step: int, tasks: Selection, sweep: Sweep, fitted: Bools | bool = True) -> None:
         """Fit the step's prior to the `fitted` among `tasks`. `sweep` has reached the next step."""
@@ -48,8 +49,18 @@ class Refit:
             following = sweep.coefficients[seen, step + 1]
             carry = carried_share(moments, following)
             left = without(moments, carry * following)
-        prior = _fit(self.rule, left, priors[step], self.rng)
+        prior = self._fit(left, priors[step])
         self.regressions.set_prior(step, self.widen(prior, moments), padding, carry)
+
+    def _fit(self, moments: Moments, previous: Prior) -> Prior:
+        """The step's next prior, from the moments of the tasks that have rows there."""
+        if isinstance(self.rule, LowRank):
+            return _low_rank_with_level(self.rule, moments, previous, self.rng)
+        if not isinstance(self.rule, LearnedPrior):
+            return self.rule._fit(moments, previous, self.rng)
+        effects = dominant_effects(moments, self._of_states)
+        prior = self.rule._fit(without(moments, effects), previous, self.rng)
+        return replace(prior, mean=prior.mean + effects, roots=_hedged_roots(prior))
 
 
 def carried_share(moments: Moments, following: Floats) -> float:
@@ -73,17 +84,6 @@ def carried_share(moments: Moments, following: Floats) -> float:
     if product <= 0 or squares <= 0:
         return 0.0
     return float(np.clip(product / squares - noise / product, 0.0, 1.0))
-
-
-def _fit(rule: Sharing, moments: Moments, previous: Prior, rng: np.random.Generator) -> Prior:
-    """The step's next prior, from the moments of the tasks that have rows there."""
-    if isinstance(rule, LowRank):
-        return _low_rank_with_level(rule, moments, previous, rng)
-    if not isinstance(rule, LearnedPrior):
-        return rule._fit(moments, previous, rng)
-    effects = dominant_effects(moments)
-    prior = rule._fit(without(moments, effects), previous, rng)
-    return replace(prior, mean=prior.mean + effects, roots=_hedged_roots(prior))
 
 
 def _hedged_roots(prior: Prior) -> Floats:
