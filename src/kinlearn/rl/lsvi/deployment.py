@@ -124,10 +124,9 @@ class Deployment:
         sweep, draws = regressions.blank_sweep(tasks), np.zeros((1, len(tasks.sites)))
         low, high = data.reward_range.tolist()
         caution = Optimism(-CAUTION, low, high, self._can_end)
-        fitted = rng.permutation(data.n_rows) <= self._rule._tasks_to_fit(data.n_rows - 1)
         for step in reversed(range(len(sweep.actions))):
             if self._rule._refit_growth() is not None:
-                refit.step(step, tasks, sweep, fitted)
+                refit.step(step, tasks, sweep)
             if regressions.priors[step].noise_dof >= KNOWN_NOISE:  # a stated noise only tunes
                 regressions.steps.noise[step] = data.noise_guess
             regressions.back_up(tasks, sweep, range(step, step + 1), caution, draws)

@@ -91,11 +91,9 @@ class PosteriorAgent(ValueAgent):
 
     def _refit(self) -> None:
         """Fit each step's prior, last first, to the targets that the later steps' priors give."""
-        count, regressions = self._data.n_rows - 1, self._regressions
-        sample = self._rng.permutation(count)[: self.sharing._tasks_to_fit(count)]
-        tasks = self._data.select(np.sort(sample) + 1)
-        sweep = regressions.blank_sweep(tasks)
-        refit = Refit(regressions, self.sharing, self._sample, self._rng)
+        tasks = self._data.select(np.arange(1, self._data.n_rows))
+        sweep = self._regressions.blank_sweep(tasks)
+        refit = Refit(self._regressions, self.sharing, self._sample, self._rng)
         for step in reversed(range(self.horizon)):
             refit.step(step, tasks, sweep)
             self._back_up(tasks, sweep, range(step, step + 1), self.width)

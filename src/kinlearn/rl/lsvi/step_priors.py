@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kinlearn.inputs import Bools, Floats
+from kinlearn.inputs import Floats
 from kinlearn.linear.low_rank import apply
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import FREE, Prior
@@ -34,11 +34,11 @@ class Refit:
         data = self.regressions.data
         self._ranges, self._of_states = data.feature_ranges(), data.state_features()
 
-    def step(self, step: int, tasks: Selection, sweep: Sweep, fitted: Bools | bool = True) -> None:
-        """Fit the step's prior to the `fitted` among `tasks`. `sweep` has reached the next step."""
+    def step(self, step: int, tasks: Selection, sweep: Sweep) -> None:
+        """Fit the step's prior to `tasks`. `sweep` has reached the next step."""
         data, priors = self.regressions.data, self.regressions.priors
         every = data.moments(tasks, step, sweep.values)
-        if not (seen := (every.counts > 0) & fitted).any():
+        if not (seen := every.counts > 0).any():
             return
         padding = self.sample.hidden_variance(data, tasks, step, sweep.values, every)
         counts = every.counts[seen]
