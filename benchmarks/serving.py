@@ -180,19 +180,22 @@ async def speed(options):
             (await saturate(rival, 15_000, rng, learns=False), await saturate(ours, 15_000, rng))
             for _ in range(3)
         ]
-    (echo_rate, echo_cpu), (rate, cpu) = np.median(pairs, axis=0)
+        (echo_rate, echo_cpu), (rate, cpu) = np.median(pairs, axis=0)
+        waits = {"after 45,000 decisions": await latencies(ours, rate / 2, 15, rng)}
     print(f"Echo:    {echo_rate:6,.0f} a second, {1e6 * echo_cpu:4.0f} us of CPU each")
     print(f"Service: {rate:6,.0f} a second, {1e6 * cpu:4.0f} us of CPU each")
     print(
         f"Ratio:   {rate / echo_rate:.2f} by the clock, {echo_cpu / cpu:.2f} by CPU (target 0.33)"
     )
-    with service(*LEARNING_UNDER_LOAD) as ours:  # a new model refits the most
-        waits = await latencies(ours, rate / 2, 15, rng)
-    median, high, most = np.percentile(waits, [50, 99, 100])
-    print(
-        f"At {rate / 2:,.0f} a second: median {median:.1f} ms, 99th percentile {high:.1f} ms "
-        f"(target 25), longest {most:.0f} ms"
-    )
+    # A new model refits most often, and an old one takes longest over each refit.
+    with service(*LEARNING_UNDER_LOAD) as ours:
+        waits["from an empty store"] = await latencies(ours, rate / 2, 15, rng)
+    for when, each in waits.items():
+        median, high, most = np.percentile(each, [50, 99, 100])
+        print(
+            f"At {rate / 2:,.0f} a second, {when}: median {median:.1f} ms, 99th percentile "
+            f"{high:.1f} ms (target 25), longest {most:.0f} ms"
+        )
 
 
 async def memory(options):

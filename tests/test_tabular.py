@@ -1,10 +1,11 @@
+import re
 import sys
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
-from kinlearn import InputError
+from kinlearn import Decider, InputError
 from kinlearn.tabular import Tabular
 
 
@@ -41,6 +42,18 @@ def test_a_frame_has_every_row(library):
     assert type(frame).__module__.startswith(library)
     assert list(frame["task"]) == ["a", "b"] * 50
     assert list(frame["value"]) == list(range(100))
+
+
+def test_a_decider_shows_its_tables_and_a_picture_of_tasks_by_actions():
+    decider = Decider(seed=0)
+    assert "<table" not in decider._repr_html_()
+    log = {"task": ["<b>", 7] * 40, "action": ["tea", "tea", "<i>", "<i>"] * 20, "size": range(80)}
+    decider.learn(log | {"reward": [1, 1, 0, 0] * 20}, context=["size"])
+    view = decider._repr_html_()
+    assert view.count("<table") == 3
+    assert not re.search("<[bi]>", view)
+    blues = [colour == "33" for colour in re.findall(r"rgba\((\d+)", view)]
+    assert blues == [True, False] * 2  # tea comes first, and is better in both tasks
 
 
 def test_a_library_that_is_unknown_or_absent_is_named(monkeypatch):

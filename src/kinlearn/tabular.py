@@ -113,6 +113,8 @@ def _html_cells(tag: str, cells: Iterable[str]) -> str:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, float) and value != value:
+        return ""
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
     text = "" if value is None else str(value)

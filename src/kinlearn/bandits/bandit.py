@@ -357,4 +357,4 @@ class Bandit(OnlineLearner):
             if not self._model.dimension:
                 return title
             shown = self.coefficients(self._model.index.ids[: notebook.SHOWN_TASKS])
-            return title + notebook.portrait(self.shared(), shown)
+            return title + notebook.portrait(self.shared(), shown, self.metadata)

@@ -1,6 +1,7 @@
 """How a bandit shows itself in a notebook."""
 
 from html import escape
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,12 @@ from kinlearn.tabular import shaded_table
 SHOWN_TASKS, SHOWN_FEATURES = 20, 40
 
 
-def portrait(shared: Shared, coefficients: Coefficients) -> str:
+def portrait(shared: Shared, coefficients: Coefficients, metadata: dict[str, Any]) -> str:
     """What is shared as a sentence, and a picture of these tasks' coefficients by feature."""
-    names = coefficients.feature_names or [f"feature {j}" for j in range(len(shared.mean))]
+    from kinlearn.features.recipe import Recipe  # which loads the readers of tables
+
+    names = (Recipe.stored_in(metadata) or coefficients).feature_names
+    names = names or [f"feature {j}" for j in range(len(shared.mean))]
     labels = ["shared mean", *map(str, coefficients.tasks)]
     counts = ["", *(f"{count:,.0f}" for count in coefficients.count)]
     values = np.vstack([shared.mean, coefficients.mean])[:, :SHOWN_FEATURES]

@@ -15,7 +15,7 @@ from kinlearn.bandits.arguments import reward_vector
 from kinlearn.bandits.decision_log import DecisionLog
 from kinlearn.bandits.online import OnlineLearner
 from kinlearn.bandits.results import Decision
-from kinlearn.decider import arguments, playing, summaries
+from kinlearn.decider import arguments, notebook, playing, summaries
 from kinlearn.decider.arguments import Requests
 from kinlearn.decider.model import Model, Refitted
 from kinlearn.decider.state import online
@@ -471,3 +471,6 @@ class Decider(OnlineLearner):
             f"{self.rows:,} {kind} rewards; tasks differ along {model.posterior.tasks.rank} "
             "shared directions"
         )
+
+    def _repr_html_(self) -> str:
+        return notebook.portrait(self)

@@ -321,6 +321,7 @@ def test_results_are_short_in_a_terminal_and_whole_as_frames(named_log):
         assert each.to_frame().shape == each.to_frame("polars").shape
     assert best.to_frame().weather.tolist() == ["rain"] * len(best)
     assert repr(Log(named_log, context="weather")) == "Log(<DataFrame>, context=['weather'])"
+    assert "weather=rain" in model._repr_html_()
     page = result._repr_html_()
     assert "<img" in page
     assert "<style" not in page
