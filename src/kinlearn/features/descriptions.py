@@ -30,7 +30,7 @@ class Attributes:
         categorical: Sequence[str] = (),
     ) -> Self:
         """Every column but the `key`, or those `asked` for. Each list holds names or patterns."""
-        key = table.column(key if key and table.has(key) else kind, kind)
+        key = table.column(key if key and table.has(key) else kind)
         ignored = matching(table.columns, ignore)
         names = [n for n in table.matching(asked) or table.columns if n not in (key, *ignored)]
         numbers = set(table.numeric(names)) - set(matching(names, categorical))

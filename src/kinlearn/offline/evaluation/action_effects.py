@@ -97,8 +97,10 @@ class Effects(Tabular):
         (self.best,) = self._advice(
             np.array([leader]), gaps[None], margins[None], (places >= 0)[None]
         )
+        self._left_out = ""
         if len(kept) < len(np.unique(log.rows.named_actions)):
-            self.notes.append(f"Only the {len(kept):,} most used actions are compared by name.")
+            self._left_out = f" Only the {len(kept):,} most used actions are compared by name."
+            self.notes.append(self._left_out.strip())
 
     def in_task(self, task: TaskId) -> dict[str, Interval]:
         """For each other action that `task` has, its effect there.
@@ -144,6 +146,7 @@ class Effects(Tabular):
                 f"No action is clearly best overall. The likeliest is {best.action}, but {others} "
                 f"may be as good: {rival}."
             )
+        overall += self._left_out
         if len(self.tasks) == 1:
             return overall
         by_task = self.best_by_task().values()
