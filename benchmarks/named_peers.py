@@ -140,14 +140,18 @@ class Hybrid(_Peer):
 
     def __init__(self, told, seed, shared, crossed, explore, own=0, logistic=False):
         import sklearn
-        from bayesianbandits import BayesianGLM, NormalRegressor
+        from bayesianbandits import BayesianGLM, LaplaceApproximator, NormalRegressor
 
         super().__init__(told, seed)
         sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
         self.shared, self.crossed, self.own = shared, crossed, own
         self.explore, self.logistic = explore, logistic
         options = {"alpha": 1.0, "sparse": True, "random_state": seed}
-        self.model = BayesianGLM(**options) if logistic else NormalRegressor(beta=1.0, **options)
+        self.model = NormalRegressor(beta=1.0, **options)
+        if logistic:  # its default of five steps does not converge on a day of rare clicks
+            self.model = BayesianGLM(
+                approximator=LaplaceApproximator(n_iter=20, tol=1e-2), **options
+            )
 
     def design(self, tasks, actions):
         """A column's scale is its weight's prior standard deviation."""

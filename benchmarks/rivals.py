@@ -58,7 +58,7 @@ def clicks(name):
 
     by_task = ["-q sa -q ta", "--lrq ta2"] if name == "offers" else []  # a visitor comes once
     models = ["-q sa --coin", "", "-q sa", *by_task, "-q sa --power_t 0"]
-    hybrid = {"explore": [0.3, 0.6, 1, 1.5], "crossed": [0.12, 0.25, 0.5, 1]}
+    hybrid = {"explore": [0.3, 0.6, 1], "crossed": [0.06, 0.12, 0.25, 0.5, 1]}
     hybrid |= {"shared": [0.25, 0.5, 1], "own": [0] if name == "visitors" else [0, 0.1, 0.2]}
     rivals = {
         "wabbit": _wabbit(models, rates=[0.002, 0.005, 0.015, 0.05, 0.15, 0.5]),
