@@ -199,9 +199,13 @@ class Bandit(OnlineLearner):
         rewards: ArrayLike,
         weights: ArrayLike | None = None,
     ) -> None:
-        """Learn from history: n task ids, the (n, d) features that were played, and n rewards.
+        """Learn from history.
 
-        With `weights`, each row stands for that many such rows.
+        Args:
+            tasks: n ids.
+            chosen_features: (n, d), the features of the candidates that were played.
+            rewards: n numbers.
+            weights: how many such rows each row stands for.
         """
         ids, features, values = arguments.history(tasks, chosen_features, rewards)
         counts = None if weights is None else arguments.row_weights(weights, len(ids), self._keep)
@@ -222,11 +226,17 @@ class Bandit(OnlineLearner):
         self._refit_if_due()
 
     def predict(self, tasks: Tasks, features: ArrayLike) -> Floats:
-        """The expected reward of each candidate, (n, K). Changes nothing."""
+        """The expected reward of each candidate, (n, K). Changes nothing.
+
+        `tasks` and `features` are as in `choose`.
+        """
         return self._moments(tasks, features)[0]
 
     def uncertainty(self, tasks: Tasks, features: ArrayLike) -> Floats:
-        """The standard deviation of each candidate's expected reward, (n, K). Changes nothing."""
+        """The standard deviation of each candidate's expected reward, (n, K). Changes nothing.
+
+        `tasks` and `features` are as in `choose`.
+        """
         return np.sqrt(self._moments(tasks, features)[1])
 
     def _moments(self, tasks: Tasks, features: ArrayLike) -> tuple[Floats, Floats]:
@@ -240,7 +250,10 @@ class Bandit(OnlineLearner):
     def probabilities(
         self, tasks: Tasks, features: ArrayLike, available: ArrayLike | None = None
     ) -> Floats:
-        """The chance that `choose` would play each candidate, (n, K). Changes nothing."""
+        """The chance that `choose` would play each candidate, (n, K). Changes nothing.
+
+        `tasks`, `features` and `available` are as in `choose`.
+        """
         ids, single, offered, mask = arguments.request(tasks, features, available)
         with self._lock:
             offered = self._names.arranged(features, offered)
@@ -255,7 +268,7 @@ class Bandit(OnlineLearner):
             return self._model.shared()
 
     def coefficients(self, tasks: Tasks | None = None) -> Coefficients:
-        """The coefficients of these tasks, or of all, with their uncertainty."""
+        """The coefficients of these `tasks`, or of all, with their uncertainty."""
         with self._lock:
             found = self._model.coefficients(self.tasks if tasks is None else task_ids(tasks)[0])
             return replace(found, feature_names=tuple(self._names.names))
@@ -317,7 +330,7 @@ class Bandit(OnlineLearner):
         return {str(task) for task, count in zip(self.tasks, counts, strict=False) if count}
 
     def remove(self, tasks: Tasks) -> None:
-        """Drop these tasks' data and pending decisions, and refit what is shared without them."""
+        """Drop the data and pending decisions of these `tasks`, and refit what is shared."""
         with self._lock:
             with self._changing():
                 self._pending.renumber(self._model.remove(task_ids(tasks)[0]))

@@ -25,6 +25,9 @@ class DecisionLog:
 
     The file is opened for each call, so it needs no closing and can be rotated by renaming.
     Give each running bandit a file of its own, and the same one again after a restart.
+
+    Args:
+        path: the JSON Lines file, to which events are appended.
     """
 
     def __init__(self, path: FilePath) -> None:
@@ -41,7 +44,14 @@ class DecisionLog:
         actions: Ints,
         propensities: Floats,
     ) -> None:
-        """Record n decisions among candidates `features`, which are (n, K, d) or (K, d)."""
+        """Record n decisions. The learner calls this itself.
+
+        Args:
+            ids, tasks: those of each decision.
+            features: the candidates, (n, K, d) or (K, d).
+            available: which of them could be picked, or None for all.
+            actions, propensities: the index played, and the chance that it had.
+        """
         offers = np.broadcast_to(features, (len(ids), *features.shape[-2:]))
         masks = None if available is None else np.broadcast_to(available, offers.shape[:2])
         now = round(time.time(), 3)
@@ -66,7 +76,7 @@ class DecisionLog:
         self._append(({"event": "decision", "time": now, **each} for each in events), NAMED_VERSION)
 
     def rewarded(self, ids: Ints, rewards: Floats) -> None:
-        """Record the rewards of earlier decisions."""
+        """Record the `rewards` of the earlier decisions `ids`. The learner calls this itself."""
         now = round(time.time(), 3)
         self._append(
             {"event": "reward", "id": decision, "time": now, "reward": reward}

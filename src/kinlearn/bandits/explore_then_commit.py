@@ -37,6 +37,11 @@ class ExploreThenCommit:
     open: tune them. It is meant for the unit ball. Given a finite set, this version plays the
     candidate most in line with the column. It is a baseline for experiments: every `choose` names
     the same tasks, is followed by one `observe`, and it cannot be saved.
+
+    Args:
+        rank, rounds: k and T.
+        subspace_scale, weights_scale: the factors of N1 and N2.
+        seed: the same seed and calls give the same decisions.
     """
 
     # Sized by the first round.
@@ -66,7 +71,10 @@ class ExploreThenCommit:
     def choose(
         self, tasks: Tasks, features: ArrayLike | UnitBall, available: ArrayLike | None = None
     ) -> Decision:
-        """An action for every task, as in `Bandit.choose`. Propensities are not given."""
+        """An action for every task, with no propensities.
+
+        `tasks`, `features` and `available` are as in `Bandit.choose`.
+        """
         if self._played is not None:
             raise InputError("ExploreThenCommit needs a round's rewards before the next choose")
         if isinstance(features, UnitBall):
@@ -85,7 +93,7 @@ class ExploreThenCommit:
         return self._decision(actions)
 
     def observe(self, ids: ArrayLike, rewards: ArrayLike) -> None:
-        """Learn the rewards of the latest `choose`, all at once and in order."""
+        """Learn the `rewards` for the `ids` of the latest `choose`, all at once and in order."""
         if self._played is None or not np.array_equal(ids, self._decision(None).id):
             raise InputError("ids must be those of the latest choose, in order")
         values = arguments.reward_vector(rewards, len(self._tasks))

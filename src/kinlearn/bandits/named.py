@@ -21,7 +21,15 @@ from kinlearn.sharing import Independent, LowRank
 class LinUCB(Bandit):
     """Each task alone plays the highest x'theta + width noise_std |x|_{V^-1}.
 
-    V = X'X + ridge I, and `level` adds an unpenalised intercept.
+    X holds the features that the task has played, and V = X'X + ridge I.
+
+    Args:
+        width: how optimistic to be, in standard deviations.
+        ridge: the pull of the coefficients toward zero.
+        noise_std: the standard deviation of a reward about its mean.
+        level: whether each task has an unpenalised intercept.
+        seed: the same seed and calls give the same decisions.
+        **options: further arguments of `Bandit`, such as `floor`.
     """
 
     def __init__(
@@ -39,7 +47,16 @@ class LinUCB(Bandit):
 
 
 class LinTS(Bandit):
-    """Each task alone plays the best for a draw from N(theta, (width noise_std)^2 V^-1)."""
+    """Each task alone plays the best for a draw from N(theta, (width noise_std)^2 V^-1).
+
+    Args:
+        width: multiplies the spread of the draw.
+        ridge: the pull of the coefficients toward zero.
+        noise_std: the standard deviation of a reward about its mean.
+        level: whether each task has an unpenalised intercept.
+        seed: the same seed and calls give the same decisions.
+        **options: further arguments of `Bandit`, such as `floor`.
+    """
 
     def __init__(
         self,
@@ -59,6 +76,14 @@ class OFUL(Bandit):
     """LinUCB with the width that holds theta with probability 1 - delta, if |theta| <= norm_bound:
 
     noise_std sqrt(log det(V / ridge) + 2 log(1 / delta)) + sqrt(ridge) norm_bound
+
+    Args:
+        ridge: the pull of the coefficients toward zero.
+        noise_std: the standard deviation of a reward about its mean.
+        norm_bound: a bound on |theta|.
+        delta: the chance that the confidence set ever misses theta.
+        seed: the same seed and calls give the same decisions.
+        **options: further arguments of `Bandit`, such as `floor`.
     """
 
     def __init__(
@@ -79,8 +104,18 @@ class OFUL(Bandit):
 class MTLROFUL(Bandit):
     """Algorithm 1 of Hu, Chen, Jin, Li and Wang: a rank-k fit, and joint optimism around it.
 
-    See `LowRank` and `JointOptimism` for the arguments. With `radius="theory"`, `noise_std` and
-    `norm_bound` default to the paper's 1, and the fit is redone after every update.
+    Args:
+        rank: k, the number of directions that the tasks share.
+        radius: "calibrated", a number, or "theory" for eq 53; see `JointOptimism`. With "theory"
+            the fit is redone after every update.
+        rounds: the T of eq 53. If None, the rounds played so far.
+        delta: the chance that the theory's confidence set misses the truth.
+        misspecification: zeta, how far expected rewards may be from linear. It widens only the
+            theory's radius.
+        noise_std, norm_bound: the noise, and a bound on each task's |theta|. If None they are
+            estimated, or with "theory" are the paper's 1.
+        seed: the same seed and calls give the same decisions.
+        **options: further arguments of `Bandit`, such as `floor`.
     """
 
     def __init__(

@@ -13,12 +13,20 @@ from kinlearn.tabular import Tabular
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Decision(Tabular):
-    """The outcome of `choose`: arrays of n, or scalars for one bare task id."""
+    """The outcome of `choose`: arrays of n, or scalars for one bare task id.
 
-    action: Any  # the index of the candidate played; in a `UnitBall`, the vector itself
-    propensity: Any  # the chance that it had of being played; NaN in a `UnitBall`
-    id: Any  # for `observe`
-    exact: bool  # False where the propensity is a Monte Carlo estimate
+    Attributes:
+        action: from a `Decider`, the name chosen. From a `Bandit`, the index of the candidate, or
+            in a `UnitBall` the vector itself.
+        propensity: the chance that it had of being played; NaN in a `UnitBall`.
+        id: what `observe` takes, with the reward.
+        exact: False where the propensity is a Monte Carlo estimate.
+    """
+
+    action: Any
+    propensity: Any
+    id: Any
+    exact: bool
 
     def _title(self) -> str:
         return "Decision" if self.exact else "Decision, without exact propensities"
@@ -36,16 +44,27 @@ class Decision(Tabular):
 
 @dataclass(frozen=True, repr=False)
 class Coefficients(Tabular):
-    """Each task's model: its expected reward is level + features @ mean."""
+    """Each task's model: its expected reward is level + features @ mean.
+
+    Attributes:
+        tasks: the n ids.
+        mean, std: (n, d), each coefficient and its standard deviation.
+        level: each task's intercept.
+        noise_std: the standard deviation of each task's rewards about their means.
+        count: the rows seen, discounted if the learner forgets.
+        misfit: the mean squared distance from the prior, in its standard deviations. Up to about 1
+            is usual.
+        feature_names: the columns' names, if the model was given data frames.
+    """
 
     tasks: list[TaskId]
-    mean: Floats  # (n, d)
-    std: Floats  # (n, d)
+    mean: Floats
+    std: Floats
     level: Floats
     noise_std: Floats
-    count: Floats  # rows seen, discounted if the learner forgets
-    misfit: Floats  # mean squared distance from the prior, in its sds; up to about 1 is usual
-    feature_names: tuple[str, ...] = ()  # if the model was given data frames
+    count: Floats
+    misfit: Floats
+    feature_names: tuple[str, ...] = ()
 
     def _title(self) -> str:
         return "Coefficients of {:,} tasks and {:,} features".format(*self.mean.shape)

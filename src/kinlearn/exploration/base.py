@@ -12,7 +12,10 @@ from kinlearn.linear.beliefs.base import Belief, Requests
 
 @dataclass(frozen=True)
 class UnitBall:
-    """Every vector of norm at most 1 as the candidates: pass it to `choose` as `features`."""
+    """Every vector of norm at most 1 as the candidates: pass it to `choose` as `features`.
+
+    `dimension` is the length of the vectors.
+    """
 
     dimension: int
 

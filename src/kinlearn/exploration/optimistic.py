@@ -62,7 +62,7 @@ class _UpperBound(Exploration):
 class UCB(_UpperBound):
     """Play the highest mean + width x standard deviation.
 
-    Left as None, the width follows what exploring is worth: it is wide for a task whose recent
+    Left as None, `width` follows what exploring is worth: it is wide for a task whose recent
     pulls are on offer again, and otherwise starts at zero and grows slowly with the task's data. If
     each task will play a known `horizon` of rounds, it falls to zero as they run out.
     """

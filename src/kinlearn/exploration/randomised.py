@@ -55,8 +55,8 @@ class Thompson(Exploration):
 class InverseGap(Exploration):
     """Play a candidate with probability 1 / (K + gamma gap), and give the best what is left.
 
-    gap is its expected reward below the best. Left as None, gamma is 10 K over the mean standard
-    deviation of the candidates, so that play sharpens as the belief does.
+    gap is its expected reward below the best. Left as None, `gamma` is 10 K over the mean
+    standard deviation of the candidates, so that play sharpens as the belief does.
     """
 
     gamma: float | None = None

@@ -51,17 +51,18 @@ class Encoder:
 
     @property
     def feature_names(self) -> list[str]:
+        """The name of each feature, in order."""
         return list(self._recipe.feature_names)
 
     def encode(self, rows: TableLike) -> Floats:
-        """(n, d): the features of rows like the log's, for `Bandit.learn`."""
+        """(n, d): the features of `rows` like the log's, for `Bandit.learn`."""
         wanted = self._recipe.to_read(logged=True)
         with open_table(as_table(rows), **self._notation) as table:
             chunk = self._recipe.with_known_actions(table.read(**wanted), table.bad_rows)
         return self._recipe.encode(_with_warnings(self._recipe, values_in(chunk, wanted)))
 
     def candidates(self, requests: TableLike = None) -> NamedCandidates:
-        """The actions on offer to each row of context, for `Bandit.choose` and `predict`."""
+        """The actions on offer to each row of context in `requests`, for `Bandit.choose`."""
         with open_table(as_table(requests), **self._notation) as table:
             return self._recipe.candidates(read_requests(self._recipe, table))
 

@@ -12,7 +12,7 @@ from kinlearn.storage.atomic import FilePath, atomic_write
 
 
 def write_report(results: Results | FilePath) -> Path:
-    """Draw report.html, and each figure as PDF, SVG and PNG, in the results' folder.
+    """Draw report.html, and each figure as PDF, SVG and PNG, in the folder of `results`.
 
     Returns the page's path.
     """

@@ -37,7 +37,10 @@ class _RidgeRule(Sharing):
 class Independent(_RidgeRule):
     """Share nothing: each task minimises |y - X theta|^2 + ridge |theta|^2 alone.
 
-    `noise_std` scales the uncertainty. `level` adds an unpenalised intercept for each task.
+    Args:
+        ridge: the pull of the coefficients toward zero.
+        noise_std: the standard deviation of a reward about its mean, which scales the uncertainty.
+        level: whether each task has an unpenalised intercept.
     """
 
     def _refit_growth(self) -> float | None:
@@ -48,7 +51,10 @@ class Independent(_RidgeRule):
 class Pooled(_RidgeRule):
     """Share everything: one ridge regression on all tasks' rows.
 
-    `noise_std` scales the uncertainty. `level` adds an unpenalised intercept for each task.
+    Args:
+        ridge: the pull of the coefficients toward zero.
+        noise_std: the standard deviation of a reward about its mean, which scales the uncertainty.
+        level: whether each task has an unpenalised intercept.
     """
 
     def _belief(self, statistics: Statistics, prior: Prior) -> Belief:
@@ -63,8 +69,12 @@ class Pooled(_RidgeRule):
 class SharedBias(_RidgeRule):
     """Share a centre: each task minimises |y - X theta|^2 + ridge |theta - bias|^2.
 
-    `bias` is a vector, or one of the estimators of Müller and Pacchiano: "average" for the mean
-    of the tasks' estimates (eq 13), "ridge" for one ridge regression on all rows (eq 14).
+    Args:
+        bias: a vector, or one of the estimators of Müller and Pacchiano: "average" for the mean of
+            the tasks' estimates (eq 13), "ridge" for one ridge regression on all rows (eq 14).
+        ridge: the pull of the coefficients toward the bias.
+        noise_std: the standard deviation of a reward about its mean, which scales the uncertainty.
+        level: whether each task has an unpenalised intercept.
     """
 
     bias: Literal["average", "ridge"] | ArrayLike = "average"

@@ -23,7 +23,14 @@ class RegretBound(NamedTuple):
 def uc_matrix_rl_bound(
     constants: Regularity, *, episodes: int, horizon: int, ridge: float, core_norm: float
 ) -> RegretBound:
-    """Theorem 3.2: Theorem 4.2 with a zero bias, for a core with |M|_F = `core_norm`."""
+    """Theorem 3.2: Theorem 4.2 with a zero bias, for a core with |M|_F = `core_norm`.
+
+    Args:
+        constants: Those of Assumption 3.1, from `regularity`.
+        episodes: N, so that a task lasts T = N H steps.
+        horizon: H, the steps in an episode.
+        ridge: The pull of a core toward the bias.
+    """
     return buc_matrix_rl_bound(
         constants, episodes=episodes, horizon=horizon, ridge=ridge, distance=core_norm
     )
@@ -38,6 +45,12 @@ def buc_matrix_rl_bound(
 
     Without Lemma 3.1, 2 H replaces C_{phi,ridge} = 4 + C_phi / ridge, and the chance that the
     ellipsoid fails adds 1.
+
+    Args:
+        constants: Those of Assumption 3.1, from `regularity`.
+        episodes: N, so that a task lasts T = N H steps.
+        horizon: H, the steps in an episode.
+        ridge: The pull of a core toward the bias.
     """
     steps = _steps(episodes, horizon)
     ridge, distance = positive("ridge", ridge), number("distance", distance)
@@ -58,6 +71,12 @@ def transfer_bound(
     """Theorem 4.3. `deviation` is Mad_W for its first form, or sqrt(Var_W) for its second.
 
     Theorem 4.2 is linear in the distance, so its mean over tasks is its value at their mean.
+
+    Args:
+        constants: Those of Assumption 3.1, from `regularity`.
+        episodes: N, so that a task lasts T = N H steps.
+        horizon: H, the steps in an episode.
+        ridge: The pull of a core toward the bias.
     """
     distance = number("deviation", deviation)
     return buc_matrix_rl_bound(
@@ -73,6 +92,11 @@ def estimated_bias_bound(
     2 C_psi H d C'_psi sqrt(C_{phi,ridge} d' T log(T + T^3 C_phi Var / d)), at ridge 1 / (T Var).
 
     That is only the paper's leading term. The bound without Lemma 3.1 is all of Theorem 4.3.
+
+    Args:
+        constants: Those of Assumption 3.1, from `regularity`.
+        episodes: N, so that a task lasts T = N H steps.
+        horizon: H, the steps in an episode.
     """
     steps, size = _steps(episodes, horizon), constants.n_features
     spread = positive("variance + error", number("variance", variance) + number("error", error))
@@ -108,6 +132,10 @@ def average_bias_error_bound(
 
     `sampling_error` H comes from the function of that name, or from `sampling_error_bound`.
     `eigenvalue` is the least of any task's V_g after T `steps`. Lemma 3.1 plays no part.
+
+    Args:
+        constants: Those of Assumption 3.1, from `regularity`.
+        ridge: The pull of a core toward the bias.
     """
     steps, ridge = whole("steps", steps), positive("ridge", ridge)
     radius = constants.radius(steps, ridge, 1 / steps, constants.core_norm)
@@ -128,6 +156,12 @@ def ridge_bias_error_bound(
 
     `eigenvalue` is the least of sum V_g, and `misalignments` holds eq 15 for each of the G + 1
     tasks: G earlier ones, and the current one.
+
+    Args:
+        constants: Those of Assumption 3.1, from `regularity`.
+        steps: T, the steps that each task has played.
+        ridge: The pull of a core toward the bias.
+        sampling_error: From the function of that name, or from `sampling_error_bound`.
     """
     steps, ridge = whole("steps", steps), positive("ridge", ridge)
     tasks, size = whole("the number of misalignments", len(misalignments)), constants.n_features

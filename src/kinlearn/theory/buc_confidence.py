@@ -79,6 +79,10 @@ def regularity(features: ArrayLike, next_features: ArrayLike | None = None) -> R
 
     C_phi and C'_psi are the least possible, and so is C_psi unless psi has negative entries. C_M
     holds for the smallest core of any MDP: that is Phi^+ Y, where no row of Y exceeds C'_psi.
+
+    Args:
+        features: phi.
+        next_features: psi. One-hot, if left out.
     """
     phi, psi = checked_features(features, next_features)
     n_states, _, size = phi.shape

@@ -1,8 +1,4 @@
-"""How Müller and Pacchiano measure a family of tasks and a bias.
-
-`cores` is (G, d, d') and a bias is (d, d'). `grams` holds each task's V_g, without the ridge:
-(G, d, d), or the diagonals (G, d) for one-hot features.
-"""
+"""How Müller and Pacchiano measure a family of tasks and a bias."""
 
 from __future__ import annotations
 
@@ -15,35 +11,62 @@ from kinlearn.inputs import Floats, InputError, finite
 
 
 def transfer_regret(regret: ArrayLike) -> float:
-    """Eq 3: the mean total regret of the test tasks, from (tasks, episodes)."""
+    """Eq 3: the mean total regret of the test tasks.
+
+    Args:
+        regret: (tasks, episodes), the regret of each episode of each test task.
+    """
     return float(_totals(regret).mean())
 
 
 def worst_transfer_regret(regret: ArrayLike) -> float:
-    """Section 6's alternative to eq 3: the largest total regret of any test task."""
+    """Section 6's alternative to eq 3: the largest total regret of any test task.
+
+    Args:
+        regret: (tasks, episodes), the regret of each episode of each test task.
+    """
     return float(_totals(regret).max())
 
 
 def task_variance(cores: ArrayLike, bias: ArrayLike) -> float:
-    """Var_W, the mean of |M - W|_F^2."""
+    """Var_W, the mean of |M - W|_F^2.
+
+    Args:
+        cores: (G, d, d'), the core M of each task.
+        bias: W, (d, d').
+    """
     return float(np.mean(_distances(cores, bias) ** 2))
 
 
 def task_deviation(cores: ArrayLike, bias: ArrayLike) -> float:
-    """Mad_W, the mean of |M - W|_F."""
+    """Mad_W, the mean of |M - W|_F.
+
+    Args:
+        cores: (G, d, d'), the core M of each task.
+        bias: W, (d, d').
+    """
     return float(np.mean(_distances(cores, bias)))
 
 
 def bias_error(mean_core: ArrayLike, bias: ArrayLike) -> float:
-    """Eq 12: |mean core - W|_F^2."""
+    """Eq 12: |mean core - W|_F^2.
+
+    Args:
+        mean_core: (d, d'), the mean of the family's cores.
+        bias: W, (d, d').
+    """
     return task_variance(finite("mean_core", mean_core)[None], bias)
 
 
 def sampling_error(cores: ArrayLike, mean_core: ArrayLike, steps: ArrayLike | None = None) -> float:
     """Section 5's H: the distance from the family's mean core to the mean of the tasks seen.
 
-    It is the part of eq 12 that no number of episodes removes. Each task is weighted by its
-    `steps`, (G,), or else equally.
+    It is the part of eq 12 that no number of episodes removes.
+
+    Args:
+        cores: (G, d, d'), the core M of each task.
+        mean_core: (d, d'), the mean of the family's cores.
+        steps: (G,), the weight of each task. Equal, if left out.
     """
     table = finite("cores", cores)
     count = len(_distances(table, mean_core))
@@ -54,7 +77,11 @@ def sampling_error(cores: ArrayLike, mean_core: ArrayLike, steps: ArrayLike | No
 
 
 def misalignment(grams: ArrayLike) -> Floats:
-    """Each task's sigma_max(V_g (sum V)^-1): 1 / G if all have explored alike, and else more."""
+    """Each task's sigma_max(V_g (sum V)^-1): 1 / G if all have explored alike, and else more.
+
+    Args:
+        grams: Each task's V_g without the ridge: (G, d, d), or (G, d) for diagonals.
+    """
     table = finite("grams", grams)
     if table.ndim == 2 and table.size:
         total = table.sum(axis=0)
@@ -66,7 +93,12 @@ def misalignment(grams: ArrayLike) -> Floats:
 
 
 def weighted_misalignment(cores: ArrayLike, grams: ArrayLike) -> Floats:
-    """Eq 15: each task's misalignment, times its core's distance from the mean of `cores`."""
+    """Eq 15: each task's misalignment, times its core's distance from the mean of `cores`.
+
+    Args:
+        cores: (G, d, d'), the core M of each task.
+        grams: Each task's V_g without the ridge: (G, d, d), or (G, d) for diagonals.
+    """
     table, shares = finite("cores", cores), misalignment(grams)
     if table.shape[:1] != shares.shape:
         raise InputError(f"cores must hold one core for each of the {len(shares)} grams")

@@ -1,8 +1,7 @@
 """What M tasks are promised when each learns alone: the bounds that Hu et al. compare theirs with.
 
 The paper quotes only their rates, M d sqrt(T) and H M d sqrt(T). Here they have constants, from
-the same steps as its own proofs, so that the two can be set side by side. The arguments are those
-of `theory.mtlr`.
+the same steps as its own proofs, so that the two can be set side by side.
 """
 
 from math import log, sqrt
@@ -22,6 +21,13 @@ def lone_oful_upper_bound(
 
     M (2 T zeta + 2 beta sqrt(2 T d log(1 + T / d))), where
     beta = sqrt(d log(1 + T / d) + 2 log(M / delta)) + sqrt(T) zeta + 1.
+
+    Args:
+        tasks: M, the number of tasks.
+        dimension: d, the number of features.
+        rounds: T, the rounds that each task plays.
+        delta: The chance that the statement fails.
+        misspecification: zeta, how far an expected reward may be from linear.
     """
     check_arguments(tasks, dimension, 1, delta, rounds=rounds, misspecification=misspecification)
     noise = sqrt(potential(1, dimension, rounds) / 2 + 2 * log(tasks / delta))
@@ -47,6 +53,15 @@ def eleanor_radius(
 
     The root bounds the noise for every next-step value in a net of spacing 1 / (2 sqrt(T)) over
     the ball of radius D, and the 1 is the most that the values in between can add.
+
+    Args:
+        dimension: d, the number of features.
+        episodes: T, the episodes that each task plays.
+        horizon: H, the steps in an episode.
+        delta: The chance that the statement fails.
+        bellman_error: I, the inherent Bellman error.
+        norm_bound: D, a bound on the length of each task's coefficients.
+        ridge: lambda, the ridge of the regression.
     """
     check_arguments(
         1,
@@ -78,6 +93,15 @@ def eleanor_upper_bound(
     """ELEANOR on each task: Theorem 4's formula, with M times `eleanor_radius` as alpha.
 
     Each task's radius has a chance of failure of delta / M.
+
+    Args:
+        tasks: M, the number of tasks.
+        dimension: d, the number of features.
+        episodes: T, the episodes that each task plays.
+        horizon: H, the steps in an episode.
+        delta: The chance that the statement fails.
+        bellman_error: I, the inherent Bellman error.
+        norm_bound: D, a bound on the length of each task's coefficients.
     """
     check_arguments(tasks, dimension, 1, delta)
     radius = eleanor_radius(

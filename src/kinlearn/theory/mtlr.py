@@ -1,9 +1,5 @@
 """The radii and regret bounds of Hu, Chen, Jin, Li and Wang, "Near-Optimal Representation Learning
 for Linear Bandits and Linear RL".
-
-In the formulas M is `tasks`, d `dimension`, k `rank`, T `rounds` or `episodes`, and H `horizon`.
-`delta` is the chance that a statement fails, zeta is `misspecification`, I is `bellman_error`, D is
-`norm_bound` and lambda is `ridge`.
 """
 
 from math import log, sqrt
@@ -20,7 +16,16 @@ def oful_radius(
     delta: float = 0.05,
     misspecification: float = 0.0,
 ) -> float:
-    """L of eq 53; with a misspecification zeta, L' = 2 L + 32 M T zeta^2 (eq 83)."""
+    """L of eq 53; with a misspecification zeta, L' = 2 L + 32 M T zeta^2 (eq 83).
+
+    Args:
+        tasks: M, the number of tasks.
+        dimension: d, the number of features.
+        rank: k, the number of directions that the tasks share.
+        rounds: T, the rounds that each task plays.
+        delta: The chance that the statement fails.
+        misspecification: zeta, how far an expected reward may be from linear.
+    """
     check_arguments(tasks, dimension, rank, delta, rounds=rounds, misspecification=misspecification)
     radius = (
         48 * (tasks * rank + 5 * rank * dimension * log(rank * tasks * rounds))
@@ -42,6 +47,14 @@ def oful_upper_bound(
     """Theorems 1 and 2 with their proofs' constants (eqs 61 and 90, with the 2 of eq 60):
 
     2 M T zeta + 2 sqrt(T (L + 4 M)) sqrt(2 M d log(1 + T / d))
+
+    Args:
+        tasks: M, the number of tasks.
+        dimension: d, the number of features.
+        rank: k, the number of directions that the tasks share.
+        rounds: T, the rounds that each task plays.
+        delta: The chance that the statement fails.
+        misspecification: zeta, how far an expected reward may be from linear.
     """
     radius = oful_radius(
         tasks=tasks,
@@ -61,6 +74,13 @@ def oful_lower_bound(
     """The rate of Theorem 3, whose constant the paper leaves open:
 
     M k sqrt(T) + d sqrt(k M T) + M T sqrt(d) zeta
+
+    Args:
+        tasks: M, the number of tasks.
+        dimension: d, the number of features.
+        rank: k, the number of directions that the tasks share.
+        rounds: T, the rounds that each task plays.
+        misspecification: zeta, how far an expected reward may be from linear.
     """
     check_arguments(tasks, dimension, rank, rounds=rounds, misspecification=misspecification)
     return (
@@ -84,6 +104,16 @@ def lsvi_radius(
     """alpha of Lemma 9, with F1 and F2 of eqs 116-118 and the inherent Bellman error I:
 
     (2 sqrt(M T) I + 2 F1 + sqrt(2 F2 + 4 M D^2 lambda))^2
+
+    Args:
+        tasks: M, the number of tasks.
+        dimension: d, the number of features.
+        rank: k, the number of directions that the tasks share.
+        episodes: T, the episodes that each task plays.
+        delta: The chance that the statement fails.
+        bellman_error: I, the inherent Bellman error.
+        norm_bound: D, a bound on the length of each task's coefficients.
+        ridge: lambda, the ridge of the regression.
     """
     sizes = {"bellman_error": bellman_error, "norm_bound": norm_bound, "ridge": ridge}
     check_arguments(tasks, dimension, rank, delta, episodes=episodes, **sizes)
@@ -111,6 +141,16 @@ def lsvi_upper_bound(
     """Theorem 4 with its proof's constants (eqs 159 and 164, with eq 60):
 
     2 M H T I + 2 H sqrt(alpha T) sqrt(2 M d log(1 + T / d)) + 4 M H sqrt(2 T log(2 T / delta))
+
+    Args:
+        tasks: M, the number of tasks.
+        dimension: d, the number of features.
+        rank: k, the number of directions that the tasks share.
+        episodes: T, the episodes that each task plays.
+        horizon: H, the steps in an episode.
+        delta: The chance that the statement fails.
+        bellman_error: I, the inherent Bellman error.
+        norm_bound: D, a bound on the length of each task's coefficients.
     """
     radius = lsvi_radius(
         tasks=tasks,
@@ -137,6 +177,14 @@ def lsvi_lower_bound(
     """The rate of Theorem 5, whose constant the paper leaves open:
 
     M k sqrt(H T) + d sqrt(H k M T) + H M T sqrt(d) I
+
+    Args:
+        tasks: M, the number of tasks.
+        dimension: d, the number of features.
+        rank: k, the number of directions that the tasks share.
+        episodes: T, the episodes that each task plays.
+        horizon: H, the steps in an episode.
+        bellman_error: I, the inherent Bellman error.
     """
     sizes = {"episodes": episodes, "horizon": horizon, "bellman_error": bellman_error}
     check_arguments(tasks, dimension, rank, **sizes)

@@ -60,6 +60,11 @@ class HypercubeBandits(_Grouped):
     `grouped`, each of k groups shares a corner in all d dimensions, which gives the theorem's
     d sqrt(kMT). Otherwise each task has its own in a shared subspace, which gives Mk sqrt(T).
     The corners must lie in the unit ball, which takes n >= m^2 / 48.
+
+    Args:
+        tasks, dimension, rank, rounds: M, d, k and T.
+        grouped: Which of the two forms above.
+        seed: Fixes every draw.
     """
 
     def __init__(
@@ -101,6 +106,12 @@ class NeedleBandits(_Grouped):
     zeta / c and the others nothing, which is within zeta of linear, yet no pull says where the
     needle is. Even without noise, pull j of a group misses with chance at least 1 - j / K.
     The arms are random, so 1 / c is about sqrt(d / log K): the lemma's sqrt(d).
+
+    Args:
+        tasks, dimension, rank, rounds: M, d, k and T.
+        candidates: K, the number of arms.
+        misspecification: zeta.
+        seed: Fixes every draw.
     """
 
     def __init__(

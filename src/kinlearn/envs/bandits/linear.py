@@ -51,6 +51,11 @@ class LinearBandits(BanditProblem):
     - "unrelated": g.
 
     Args:
+        family: One of the four names above.
+        tasks, dimension, rounds: M, d and the rounds that each task plays.
+        rank: The dimension of the shared subspace.
+        noise_std: The standard deviation of a reward about its mean.
+        seed: Fixes every draw.
         arms: "fresh" unit vectors for each task and round; a "fixed" set for each task; the unit
             "ball"; or "ill-conditioned" fresh sets, which in each quarter of the rounds favour
             another quarter of the directions, with a covariance of condition number 1,000.

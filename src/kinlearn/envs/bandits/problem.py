@@ -14,18 +14,29 @@ MAX_ROUNDS = 100_000_000
 
 
 class Offer(NamedTuple):
-    """One round's question: the arguments of a learner's `choose`."""
+    """One round's question: the arguments of a learner's `choose`.
 
-    tasks: Ints  # (n,)
-    features: Floats | None  # (n, K, d) or (K, d); None offers the whole unit ball
-    available: Bools | None = None  # (n, K)
+    Attributes:
+        tasks: (n,).
+        features: (n, K, d) or (K, d). None offers the whole unit ball.
+        available: (n, K), or None if every candidate may be played.
+    """
+
+    tasks: Ints
+    features: Floats | None
+    available: Bools | None = None
 
 
 class Outcome(NamedTuple):
-    """One round's answer. The learner gets the rewards and never the regret."""
+    """One round's answer. The learner gets the rewards and never the regret.
 
-    rewards: Floats  # (n,)
-    regret: Floats  # (n,): the best expected reward on offer, less that of the action
+    Attributes:
+        rewards: (n,).
+        regret: (n,), the best expected reward on offer less that of the action.
+    """
+
+    rewards: Floats
+    regret: Floats
 
 
 class BanditProblem(ABC):
@@ -47,7 +58,7 @@ class BanditProblem(ABC):
 
     @abstractmethod
     def pull(self, actions: ArrayLike) -> Outcome:
-        """Play an index into each task's candidates, or (n, d) points of the unit ball."""
+        """Play `actions`: an index into each task's candidates, or (n, d) points of the ball."""
 
 
 def picked(actions: ArrayLike, means: Floats) -> tuple[Ints, Floats, Floats]:

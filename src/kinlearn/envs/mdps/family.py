@@ -159,19 +159,22 @@ class MDPFamily:
         return cores
 
     def optimal_q(self, task: int) -> Floats:
-        """One task's optimal action values, (H, S, A), with -inf for an unavailable action."""
+        """The optimal action values of `task`, (H, S, A), with -inf for an unavailable action."""
         task = whole("task", task, 0, self.n_tasks - 1)
         return dynamics.optimal_q(*self._model, task, self.horizon)
 
     def start_states(self, tasks: ArrayLike, rng: np.random.Generator) -> Ints:
-        """A first state for each of `tasks`."""
+        """A first state for each of `tasks`, drawn from `rng`."""
         sums = self._start_sums[_indices("tasks", tasks, self.n_tasks)]
         return np.asarray((sums <= rng.random((len(sums), 1)) * sums[:, -1:]).sum(axis=1))
 
     def play(
         self, policy: Policy, tasks: ArrayLike, start_states: ArrayLike, rng: np.random.Generator
     ) -> Rollout:
-        """One episode in each of `tasks`. What is drawn from `rng` is the same for any policy."""
+        """One episode of `policy` in each of `tasks`, from its entry of `start_states`.
+
+        What is drawn from `rng` is the same for any policy.
+        """
         rows, starts, table = self._tabulate(policy, tasks, start_states)
         regret, shape = self._regret(rows, starts, table), (len(rows), self.horizon)
         states, actions, rewards = dynamics.walk(
@@ -186,7 +189,10 @@ class MDPFamily:
         return Rollout(states, actions, rewards, regret)
 
     def regret(self, policy: Policy, tasks: ArrayLike, start_states: ArrayLike) -> Floats:
-        """The optimal value of each first state less the policy's, by dynamic programming."""
+        """For each of `tasks`, the optimal value of its entry of `start_states` less `policy`'s.
+
+        Both are exact, by dynamic programming.
+        """
         return self._regret(*self._tabulate(policy, tasks, start_states))
 
     def _regret(self, rows: Ints, starts: Ints, table: Ints) -> Floats:

@@ -25,6 +25,7 @@ def play_gymnasium(
     one array. An agent with a table of n states numbers those of a `Discrete(n)` from 0 too.
 
     Args:
+        agent: Any of kinlearn's MDP agents.
         env: One environment, or a vector of them. A part of a vector that finishes early is
             ignored from then on, so its reset is never learned from.
         tasks: The task's id, or one for each part of a vector.

@@ -61,6 +61,8 @@ def gymnasium_family(
     which pays nothing and is never left.
 
     Args:
+        env_id: The environment's name in Gymnasium.
+        arguments: The keyword arguments of each task's environment.
         horizon: Steps in an episode. By default the environment's step limit.
         realised: Whether play pays the reward of the outcome drawn, as the environment would,
             and not the action's expected reward.

@@ -19,6 +19,9 @@ class HypercubeMDPs(MDPFamily):
     small to tell in `n_episodes`. One task of rank 1 is the appendix's own instance.
 
     Args:
+        n_tasks, n_features, rank, horizon: M, d, k and H.
+        n_episodes: T, which sets the gap.
+        seed: Fixes every draw.
         grouped: If true, the tasks of each of k groups share mu, which gives Lemma 18's
             d sqrt(kMHT). Otherwise each task has its own mu, which is zero outside k - 4 hidden
             entries that all tasks share. That gives Lemma 17's Mk sqrt(HT), and needs k >= 5.

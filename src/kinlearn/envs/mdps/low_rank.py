@@ -31,6 +31,13 @@ def mix(
     phi ~ Dir(0.05), rows of B ~ Dir(0.2), rows of mu ~ Dir(0.1), nu is uniform and pay is 1 / H.
     If not `shared`, each task has a B of its own. That share `misspecification` of every
     transition and reward is random, and so not linear in phi.
+
+    Args:
+        n_tasks, n_states, n_actions, n_features: The numbers of tasks, states, actions and
+            features.
+        rank: The number of directions that the tasks share.
+        horizon: H, the steps in an episode.
+        seed: Fixes every draw.
     """
     _check(n_tasks, n_states, n_actions, n_features, rank, horizon, spare=0)
     rng = stream(seed, "instance")
@@ -61,6 +68,13 @@ def lock(
     which always survives; the others do with chance 0.4. Only the others pay, 0.05 half of the
     time, until the last step pays 0.8 with chance 0.9 for the key and 0.1 for the others.
     `shared` and `misspecification` are as in `mix`.
+
+    Args:
+        n_tasks, n_states, n_actions, n_features: The numbers of tasks, states, actions and
+            features.
+        rank: The number of directions that the tasks share.
+        horizon: H, the steps in an episode.
+        seed: Fixes every draw.
     """
     _check(n_tasks, n_states, n_actions, n_features, rank, horizon, spare=1)
     rng = stream(seed, "instance")
@@ -97,6 +111,13 @@ def leaky(
     and its noise to be at most 1. Rewards add to values, so something must take away: here each
     step survives with chance 1 / (2 sqrt(d)), and else leads to a last state whose features are
     zero. With a pay of D / (2 sqrt(d)), both conditions hold for D = sqrt(d) / (1 + sqrt(d)).
+
+    Args:
+        n_tasks, n_states, n_actions, n_features: The numbers of tasks, states, actions and
+            features.
+        rank: The number of directions that the tasks share.
+        horizon: H, the steps in an episode.
+        seed: Fixes every draw.
     """
     _check(n_tasks, n_states, n_actions, n_features, rank, horizon, spare=0)
     live, rng = whole("n_states", n_states, 2) - 1, stream(seed, "instance")

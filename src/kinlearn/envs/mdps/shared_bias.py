@@ -32,6 +32,13 @@ def simplex(
     A row of a core is a distribution over next states, so psi is one-hot. With `n_next_features`
     it is a distribution over that many overlapping regions instead, and each column of psi is a
     region's own distribution over states, Dir(0.1). Give `next_features` to the agent too.
+
+    Args:
+        concentration: How close the tasks are to their mean: the larger, the closer.
+        n_tasks, n_states, n_actions, n_features: The numbers of tasks, states, actions and
+            features.
+        horizon: H, the steps in an episode.
+        seed: Fixes every draw.
     """
     concentration, n_tasks = positive("concentration", concentration), whole("n_tasks", n_tasks)
     members = n_tasks - whole("strangers", strangers, 0, n_tasks)
@@ -69,7 +76,14 @@ def one_task(
     horizon: int = 10,
     seed: int = 0,
 ) -> MDPFamily:
-    """The best case for transfer: every task is the mean task of `simplex`."""
+    """The best case for transfer: every task is the mean task of `simplex`.
+
+    Args:
+        n_tasks, n_states, n_actions, n_features: The numbers of tasks, states, actions and
+            features.
+        horizon: H, the steps in an episode.
+        seed: Fixes every draw.
+    """
     rng = np.random.default_rng(whole("seed", seed, 0))
     features, rewards = _mixtures(rng, n_tasks, n_states, n_actions, n_features)
     core = _dirichlet_rows(rng, np.full((n_features, n_states), 0.3))
@@ -79,7 +93,13 @@ def one_task(
 def orthogonal_cores(
     *, n_tasks: int = 10, n_actions: int = 5, horizon: int = 10, seed: int = 0
 ) -> MDPFamily:
-    """The worst case: d = S = `n_tasks` permutation matrices, no two with an entry in common."""
+    """The worst case: d = S = `n_tasks` permutation matrices, no two with an entry in common.
+
+    Args:
+        n_tasks, n_actions: The numbers of tasks and of actions.
+        horizon: H, the steps in an episode.
+        seed: Fixes every draw.
+    """
     rng = np.random.default_rng(whole("seed", seed, 0))
     features, rewards = _mixtures(rng, n_tasks, n_tasks, n_actions, n_tasks)
     rows, columns, shifts = (rng.permutation(n_tasks) for _ in range(3))
@@ -99,6 +119,12 @@ def river(
 
     Drifting left (action 0) always works and pays 0.005 at the bank. Swimming right advances with
     probability 0.35 and slips back with 0.05, and pays 1 at the far end.
+
+    Args:
+        concentration: How close the tasks are to their mean: the larger, the closer.
+        n_tasks, n_states: The numbers of tasks and of states.
+        horizon: H, the steps in an episode.
+        seed: Fixes every draw.
     """
     concentration, n_tasks = positive("concentration", concentration), whole("n_tasks", n_tasks)
     states = np.arange(whole("n_states", n_states, 2))
@@ -120,6 +146,12 @@ def lake(
     """Gymnasium's 4 x 4 FrozenLake, with each task's `success_rate` uniform in (low, high).
 
     The goal pays 1 and leads to a sink, state 16, so that all tasks share their rewards.
+
+    Args:
+        low, high: The range of the chance that a move goes where it was meant to.
+        n_tasks: The number of lakes.
+        horizon: H, the steps in an episode.
+        seed: Fixes every draw.
     """
     low, high = number("low", low, high=1), number("high", high, high=1)
     if low > high:

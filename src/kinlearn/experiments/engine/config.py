@@ -54,6 +54,12 @@ class Study(_Settings):
     hold "tune": a grid of options, of which the best is reported.
 
     Attributes:
+        name: Letters, digits, "-" and "_". It names the study in the results.
+        title, description: Text for the report.
+        problem: What the learners face.
+        learners: Each learner, by the label that the report gives it.
+        play: The loop that plays a learner. By default "together", in which all tasks play at once.
+        seeds, first_seed: How many seeds to play, and the first of them.
         sweep: Values for keys such as "problem.tasks", "play.episodes" or "learners.LABEL.rank".
             The label "*" stands for every learner.
         baseline: The learner by whose regret the others' is divided. The first, if left out.
@@ -89,6 +95,9 @@ class Experiment(_Settings):
     """Studies that are run and reported together.
 
     Attributes:
+        format: The version of the config's format.
+        title: The report's heading.
+        studies: At least one, each with a name of its own.
         answer: A function from the results to paragraphs, of which the first heads the report.
     """
 

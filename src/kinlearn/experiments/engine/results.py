@@ -164,7 +164,7 @@ class StudyResults(Tabular):
 
 
 class Results(Tabular):
-    """What a results folder holds. Index it by a study's name."""
+    """What the results folder at `path` holds. Index it by a study's name."""
 
     def __init__(self, path: FilePath) -> None:
         folder = Folder(path)

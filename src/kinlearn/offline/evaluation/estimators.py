@@ -29,7 +29,7 @@ _UNSEEN_EVENTS = -math.log(0.025)
 
 @dataclass(frozen=True, repr=False)
 class Estimate(Tabular):
-    """A value with its 95% interval.
+    """A `value` with its 95% interval, from `low` to `high`.
 
     `effective_size`, (sum w)^2 / sum w^2, is how many unweighted rows the log is worth.
     `warning` says why the interval should not be trusted, or is empty.
@@ -42,7 +42,7 @@ class Estimate(Tabular):
     warning: str = ""
 
     def within(self, least: float, most: float) -> Estimate:
-        """The estimate of something that is known to lie in this range."""
+        """The estimate of something that is known to lie between `least` and `most`."""
         value, low, high = np.clip([self.value, self.low, self.high], least, most).tolist()
         return replace(self, value=value, low=low, high=high)
 
@@ -65,13 +65,25 @@ class Estimate(Tabular):
 
 
 def ips(weights: ArrayLike, rewards: ArrayLike) -> Estimate:
-    """Inverse propensity scoring: mean(w r). Unbiased, and noisy."""
+    """Inverse propensity scoring: mean(w r). Unbiased, and noisy.
+
+    Args:
+        weights: w for each row: the target policy's probability of the logged action, over the
+            probability that the logging policy gave it.
+        rewards: r for each row.
+    """
     weights, rewards = _checked(weights=weights, rewards=rewards)
     return _independent(weights * rewards, weights, rewards)
 
 
 def snips(weights: ArrayLike, rewards: ArrayLike) -> Estimate:
-    """Self-normalised IPS: sum(w r) / sum(w). Steadier, with a bias of order 1 / n."""
+    """Self-normalised IPS: sum(w r) / sum(w). Steadier, with a bias of order 1 / n.
+
+    Args:
+        weights: w for each row: the target policy's probability of the logged action, over the
+            probability that the logging policy gave it.
+        rewards: r for each row.
+    """
     weights, rewards = _checked(weights=weights, rewards=rewards)
     return _as_rate(Sampling(np.ones(len(weights))).self_normalised(weights, rewards), rewards)
 
@@ -83,6 +95,11 @@ def doubly_robust(
 
     The model, fitted on other rows, gives `predicted` for the logged action and `expected` on
     average over the target policy's actions.
+
+    Args:
+        weights: w for each row: the target policy's probability of the logged action, over the
+            probability that the logging policy gave it.
+        rewards: r for each row.
     """
     weights, rewards, predicted, expected = _checked(
         weights=weights, rewards=rewards, predicted=predicted, expected=expected

@@ -112,7 +112,17 @@ class LSVIUCB(LSVI):
 class RLSVI(LSVIUCB):
     """Each task alone, by Osband, Van Roy and Wen: no bonus, but in each plan a draw of theta.
 
-    It is drawn from N(estimate, (width noise_std)^2 V^-1). The arguments are those of `LSVIUCB`.
+    It is drawn from N(estimate, (width noise_std)^2 V^-1).
+
+    Args:
+        features: phi as (S, A, d), or a function from n states to (n, A, d).
+        horizon: Steps in an episode.
+        width: Multiplies the spread of the draw.
+        ridge: The pull of the coefficients toward zero.
+        noise_std: If None, each task estimates it at each step.
+        available: Which actions may be taken: (S, A) booleans, or a function from n states to (n,
+            A). All, if left out.
+        seed: Fixes every draw.
     """
 
     _randomised = True

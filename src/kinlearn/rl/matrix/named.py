@@ -150,19 +150,19 @@ class BUCMatrixRL(ModelAgent):
             regression.refit()
 
     def core(self, task: TaskId) -> Floats:
-        """The estimate of the task's core, (d, d')."""
+        """The estimate of the core of `task`, (d, d')."""
         return self._cores.expand(self._cores.regression.fit(self._row(task)).weights)
 
     def gram(self, task: TaskId) -> Floats:
-        """The task's sum of phi phi': (d, d), or its diagonal for one-hot features."""
+        """The sum of phi phi' in `task`: (d, d), or its diagonal for one-hot features."""
         return self._cores.regression.sums(self._row(task)).gram.copy()
 
     def q_values(self, task: TaskId) -> Floats:
-        """The optimistic action values (H, S, A) that the task's next plan will follow."""
+        """The optimistic action values (H, S, A) that the next plan for `task` will follow."""
         return self._backup(self._row(task), np.zeros((self.horizon, self.n_states)))[0]
 
     def confidence_set(self, task: TaskId) -> CoreEllipsoid:
-        """The ellipsoid that holds the task's true core with probability 1 - delta."""
+        """The ellipsoid that holds the true core of `task` with probability 1 - delta."""
         if self._ellipsoids is None:
             raise InputError('only radius="theory" has a confidence set')
         return self._ellipsoids.region(self._row(task))
@@ -212,9 +212,13 @@ class BUCMatrixRL(ModelAgent):
 
 
 class UCMatrixRL(BUCMatrixRL):
-    """Each task learns alone: `BUCMatrixRL` with a bias of zero (eq 6), whose arguments these are.
+    """Each task learns alone: `BUCMatrixRL` with a bias of zero (eq 6).
 
-    `ridge` is by default the largest |phi|^2, and `core_norm` is a bound on |M|_F.
+    Args:
+        features, rewards, horizon, next_features, seed: As in `BUCMatrixRL`.
+        radius, episodes, delta, reward_features, reward_range, available: As in `BUCMatrixRL`.
+        ridge: The pull of the core toward zero. By default the largest |phi|^2.
+        core_norm: A bound on |M|_F, for the theory's radius.
     """
 
     def __init__(
