@@ -101,7 +101,7 @@ BAD_CALLS = {
     "holds inf": lambda d: d.choose("new", MENU, {"hour": float("inf")}),
     "the limit is 64": lambda d: d.choose("new", MENU, {f"c{k}": 1 for k in range(65)}),
     "top must be": lambda d: d.choose("new", MENU, top=4),
-    "leaves 1 to choose": lambda d: d.choose("new", MENU, available=[1, 0, 0], top=2),
+    "1 left to choose": lambda d: d.choose("new", MENU, available=[1, 0, 0], top=2),
     "ids must hold one": lambda d: d.choose(["new", "newer"], MENU, ids=["one"]),
     "pending already": lambda d: d.choose(["new", "newer"], MENU, ids=["one", "one"]),
     "time holds nan": lambda d: d.choose("new", MENU, time=float("nan")),

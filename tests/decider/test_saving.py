@@ -57,7 +57,7 @@ def test_a_removed_task_is_gone_from_the_file_and_the_model():
     [
         lambda model: model["rows"].__setitem__((0, 0), 99),
         lambda model: model["actions"]["names"].append("one more"),
-        lambda model: model["posterior"]["contrasts"]["fields"].__setitem__((1, 1), 999),
+        lambda model: model["posterior"]["context"]["variable"].__setitem__(0, 99),
         lambda model: model["posterior"]["tasks"].update(own=9),
     ],
 )

@@ -351,7 +351,9 @@ class Decider(OnlineLearner):
         asked = arguments.requests(tasks, actions, context, None)
         with self._lock:
             belief, units = playing.belief(self._model, asked), self._model.posterior.units
-        return asked.shaped(units.expected_reward(belief[online.MEAN], belief[online.VARIANCE]))
+        return asked.shaped(
+            units.expected_reward(belief[:, :, online.MEAN], belief[:, :, online.VARIANCE])
+        )
 
     def interval(
         self, tasks: Tasks, actions: Names, context: Any = None, level: float = 0.95
@@ -364,7 +366,7 @@ class Decider(OnlineLearner):
         asked = arguments.requests(tasks, actions, context, None)
         with self._lock:
             belief, units = playing.belief(self._model, asked), self._model.posterior.units
-        low, high = units.interval(belief[online.MEAN], belief[online.VARIANCE], reach)
+        low, high = units.interval(belief[:, :, online.MEAN], belief[:, :, online.VARIANCE], reach)
         return Range(asked.shaped(low), asked.shaped(high))
 
     def probabilities(
@@ -443,8 +445,8 @@ class Decider(OnlineLearner):
         if self._model.wild > known == 0:
             fence = self._model.posterior.fence
             warnings.warn(
-                f"{self._model.wild:,} of the rewards lie far outside the usual range, "
-                f"{fence.usual_low:g} to {fence.usual_high:g}, and count as its nearer end",
+                f"Rewards far outside the usual range, {fence.usual_low:g} to "
+                f"{fence.usual_high:g}, count as its nearer end; {self._model.wild:,} did so far",
                 stacklevel=2,
             )
 

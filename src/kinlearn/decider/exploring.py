@@ -7,8 +7,7 @@ score is also drawn, with a spread as wide as the rewards still outstanding coul
 
 import math
 
-import numpy as np
-
+from kinlearn.decider.settings import ACTION_DRAW, ACTION_OPTIMISM, TASK_DRAW, TASK_OPTIMISM
 from kinlearn.decider.state.online import (
     ACTION_DOUBT,
     CELL_DOUBT,
@@ -24,33 +23,29 @@ from kinlearn.kernels.jit import kernel
 
 @kernel
 def optimistic_draws(
-    belief: Floats, played: Floats, unknowns: int, on_action: float, on_cell: float, w: Floats
-) -> Floats:
-    """The centre and the spread of each candidate's draw, as (2, n, K).
+    belief: Floats, played: Floats, unknowns: int, on_action: float, on_cell: float, out: Floats
+) -> None:
+    """Write the centre and the spread of each candidate's draw to `out`, (2, n, K).
 
     Args:
         belief: from `online.score`.
         played: the rows of each request's task.
         unknowns: how many components a task has of its own.
-        on_action, on_cell: the rewards outstanding for a usual action, and for it in one task.
+        on_action, on_cell: the other rewards outstanding for a usual action, and for it in a task.
     """
-    _, size, count = belief.shape
-    draws = np.empty((2, size, count))
+    size, count, _ = belief.shape
     for i in range(size):
-        recurring = 0.0
+        recurring = 0.0  # the share of the task's rows whose actions are on offer again
         for k in range(count):
-            recurring += belief[PLAYED, i, k] / max(played[i], 1e-9)
+            recurring += belief[i, k, PLAYED] / max(played[i], 1e-9)
         recurring = min(recurring, 1.0)
-        width = default_width(played[i], unknowns, recurring, 0) * (
-            w[3] + (w[4] - w[3]) * recurring
-        )
+        width = TASK_OPTIMISM * recurring * default_width(played[i], unknowns, recurring, 0)
         for k in range(count):
-            action = belief[ACTION_DOUBT, i, k]
-            task = belief[TASK_DOUBT, i, k] + recurring * belief[CELL_DOUBT, i, k]
-            noise = belief[ROW_NOISE, i, k]
-            hope = w[0] ** 2 * action + width**2 * task
-            unsettled = w[1] ** 2 * action / (1 + noise / (on_action * action))
-            unsettled += w[2] ** 2 * task / (1 + noise / (on_cell * task))
-            draws[0, i, k] = belief[MEAN, i, k] + math.sqrt(hope)
-            draws[1, i, k] = math.sqrt(unsettled)
-    return draws
+            action, noise = belief[i, k, ACTION_DOUBT], belief[i, k, ROW_NOISE]
+            task = belief[i, k, TASK_DOUBT] + recurring * belief[i, k, CELL_DOUBT]
+            # The part of each doubt that the outstanding rewards will settle.
+            of_action = action * on_action * action / (on_action * action + noise)
+            of_task = task * on_cell * task / (on_cell * task + noise)
+            hope = ACTION_OPTIMISM**2 * max(action - of_action, 0.0) + width**2 * task
+            out[0, i, k] = belief[i, k, MEAN] + math.sqrt(hope)
+            out[1, i, k] = math.sqrt(ACTION_DRAW**2 * of_action + TASK_DRAW**2 * of_task)

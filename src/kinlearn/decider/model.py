@@ -157,7 +157,7 @@ class Model:
         posterior.learn(later, self._weights(later))
         self.posterior, self._settled, self.wild = posterior, settled, wild
         self._fresh, self._fresh_from = later, through
-        recent = job.rows[-_RECENT_ROWS:]
+        recent = job.rows[np.argsort(job.rows[:, table.TIME], kind="stable")[-_RECENT_ROWS:]]
         self.in_play = len(set(recent[:, table.TASK])), len(set(recent[:, table.ACTION]))
 
     def remove(self, places: Ints, pending_context: Callable[[Ints], Floats]) -> None:
@@ -203,7 +203,11 @@ class Model:
         model.context.restore(snapshot["context"])
         model.retired, model.in_play = set(snapshot["retired"]), tuple(snapshot["in_play"])
         model.posterior = Posterior.from_snapshot(snapshot["posterior"])
-        model.posterior.check(len(model.tasks), len(model.actions), len(model.context))
+        posterior = model.posterior
+        posterior.check(len(model.tasks), len(model.actions))
+        posterior.context.check(len(model.context))
+        posterior.tasks.features.check(len(model.tasks.vocabulary))
+        posterior.actions.features.check(len(model.actions.vocabulary))
         rows = np.array(snapshot["rows"], dtype=np.float64)
         table.check(rows, len(model.tasks), len(model.actions), len(model.context))
         model._settled, model._fresh = np.split(rows, [snapshot["settled"]])

@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kinlearn.decider import settings
 from kinlearn.decider.arguments import Requests
 from kinlearn.decider.exploring import optimistic_draws
 from kinlearn.decider.model import Model
@@ -21,7 +20,9 @@ def _places(model: Model, asked: Requests) -> tuple[Ints, Ints, Floats]:
     return (
         model.tasks.index.find(asked.tasks),
         model.actions.index.find(asked.actions).reshape(asked.shape),
-        model.context.code(asked.context, asked.context_rows, grow=False),
+        model.posterior.context.of(
+            model.context.code(asked.context, asked.context_rows, grow=False)
+        ),
     )
 
 
@@ -40,28 +41,32 @@ class Contest:
         self._asked, self.slots = asked, slots
         tasks, actions, context = _places(model, asked)
         self._offered = _offered(asked, actions, model.retired, slots)
-        posterior, count = model.posterior, asked.shape[1]
-        distinct = 1 if asked.single else len(set(asked.tasks))
-        self._draws = optimistic_draws(
+        posterior, count, distinct = model.posterior, asked.shape[1], 1
+        # Requests that differ only in their task are scored once for each task.
+        self._alike: Ints | None = None
+        if len(tasks) > 1:
+            distinct = len(set(asked.tasks))
+            if len(actions) == len(context) == 1 and asked.available is None:
+                tasks, self._alike = np.unique(tasks, return_inverse=True)
+        self._draws = np.empty((2, len(tasks), count))
+        optimistic_draws(
             posterior.score(tasks, actions, context),
             posterior.tasks.traits[tasks + 1, ROWS],
-            posterior.tasks.free,
-            waiting * slots / max(model.in_play[1], count),
-            waiting * slots / max(model.in_play[0], distinct, 1) / count,
-            np.array(
-                [
-                    settings.ACTION_OPTIMISM,
-                    settings.ACTION_DRAW,
-                    settings.TASK_DRAW,
-                    settings.TASK_WIDTH,
-                    settings.CELL_WIDTH,
-                ]
-            ),
+            posterior.tasks.free + count * len(posterior.cells.own.variance),
+            (waiting * slots - 1) / max(model.in_play[1], count),
+            max(waiting * slots / max(model.in_play[0], distinct) - 1, 0.0) / count,
+            self._draws,
         )
 
-    def chances(self, with_floor: WithFloor, offered: Bools | None = None) -> Floats:
-        offered = self._offered if offered is None else offered
-        return with_floor(winning_chances(self._draws[0], self._draws[1], offered), offered)
+    def chances(self, with_floor: WithFloor, left: Bools | None = None) -> Floats:
+        """For the first slot, or among the candidates that are `left` for a later one."""
+        draws, offered = self._draws, self._offered if left is None else left
+        if self._alike is not None and left is None:
+            chances = winning_chances(draws[0], draws[1], offered[: draws.shape[1]])
+            return with_floor(chances[self._alike], offered)
+        if self._alike is not None:
+            draws = draws.take(self._alike, axis=1)
+        return with_floor(winning_chances(draws[0], draws[1], offered), offered)
 
     def rank(
         self, with_floor: WithFloor, rng: np.random.Generator, given: list[int] | None = None
@@ -70,10 +75,14 @@ class Contest:
 
         Places that are `given` are priced instead of drawn.
         """
-        size, left = len(self._offered), self._offered.copy()
+        size, left = len(self._offered), None
+        if self.slots == 1 and given is None:
+            chosen, chance = draw(self.chances(with_floor), rng.random(size))
+            return chosen[:, None], chance[:, None]
         places, propensities = np.empty((size, self.slots), np.int64), np.empty((size, self.slots))
         for slot in range(self.slots):
             if slot:
+                left = self._offered.copy() if left is None else left
                 left[np.arange(size), places[:, slot - 1]] = False
             chances = self.chances(with_floor, left)
             if given is None:
@@ -126,8 +135,9 @@ def _offered(asked: Requests, actions: Ints, retired: set[int], slots: int) -> B
     offered[rows, order[rows, later + 1]] = False
     if (short := offered.sum(axis=1) < slots).any():
         raise InputError(
-            f"actions leaves {offered[short.argmax()].sum()} to choose from in row "
-            f"{short.argmax()}, for {slots} slot{'s' * (slots > 1)}; the others are retired, "
-            "unavailable or listed twice"
+            f"actions has {offered[short.argmax()].sum()} left to choose from"
+            + f" in row {short.argmax()}" * (size > 1)
+            + f", for {slots} slots" * (slots > 1)
+            + "; the others are retired, unavailable or listed twice"
         )
     return offered

@@ -12,18 +12,20 @@ MAX_SLOTS = 100  # with an effect of their own; later slots share the last
 
 # The size of the model.
 MAX_RANK = 16
-MAX_TERMS = 256  # of context, for each action
+MAX_COMPONENTS = 192  # of an action, over all its terms of context; a refit costs their cube
+COMPONENTS_A_TERM = 4  # that are kept free when the terms are chosen
+OWN_TERMS = 12  # the best supported terms, in which a cell may depart from the shared model
 TASK_AXES = 4  # principal axes of the tasks' attributes, to which each action has a response
 ACTION_AXES = 12  # and of the actions' attributes, to which each task has one
-COVARIANCE_FLOATS = 20_000_000  # a side's share of memory; with many names, rank and axes shrink
-FEWEST_COMPONENTS = 6  # but not below this
+ARRAY_FLOATS = 20_000_000  # the size of the largest arrays; with many names, the model shrinks
+FEWEST_COMPONENTS = 6  # but not below this for a name
 
 # Every variance is learned. These are where each starts, and the scale of its half-Cauchy prior.
 TYPICAL_EFFECT = 0.25  # of a task's level, and of an action's mean
-TYPICAL_RESPONSE = 0.01  # to an axis of attributes, or to a direction
+TYPICAL_RESPONSE = 0.02  # to an axis of attributes, or to a direction
 TYPICAL_OWN = 0.05  # of what is particular to one task and one action
 CONTEXT_SHARE = 0.2  # the same for a term of context, as a share of the above
-ATTRIBUTE_SHARE = 0.3  # how much of an effect all attributes together are expected to explain
+ATTRIBUTE_SHARE = 0.7  # how much of an effect all attributes together are expected to explain
 MEAN_VARIANCE = 4.0  # the prior of a mean over actions, as a multiple of its typical variance
 BASE_VARIANCE = 4.0  # the prior of the overall mean, about that of the rewards
 SLOT_VARIANCE = 1.0
@@ -31,21 +33,21 @@ LARGEST_LOGIT_VARIANCE = 25.0  # past this, rates are 0 or 1 anyway
 
 # How far single cases may depart from the common variance: the rows or slopes that it counts as.
 NOISE_ROWS = 20.0  # for Gaussian rewards; more where most rewards are equal
-TELLING_REPEATS = (
-    0.1  # a cell's rows after its first, at which own effects are learned at half speed
-)
-STRAY_CELLS = 6.0
+ODD_DEVIATIONS = 2.0  # by which a name's effects must be too large, before it counts as odd
+ODD_EFFECTS = 4.0
 RELEVANCE_SLOPES = 2.0
 
 # The steps of a refit.
 LOGIT_STEP = 1.0  # a step of at most 1.79 cannot lower a logistic likelihood's Newton objective
 VARIANCE_STEP = 1.5  # in the logarithm
 DAMPING = 0.5  # a name's components are regressed at once, though its data ties them together
+TELLING_REPEATS = 0.1  # rows after a first one, at which variances are learned at half speed
 SWEEPS = 5  # for each search for a direction
 FIRST_SWEEPS = 4  # before the first search, when there is no earlier fit
+SETTLING_STEPS = 2  # for the drift and the own effects, when there is an earlier fit
 SEARCH_ROUNDS = 12  # of the power iteration
-FAINTEST_DIRECTION = 0.01  # the share of its part that must be known, for a direction to stay
-CLEAR_DIRECTION = 0.1  # and for the same refit to search for another
+FAINTEST_DIRECTION = 0.005  # the share of its part that must be known, for a direction to stay
+CLEAR_DIRECTION = 0.05  # and for the same refit to search for another
 PERIODS = 64  # into which the rows are cut, in order of time, to follow a common level
 ROWS_A_PERIOD = 16.0
 DRIFT_EVIDENCE = 3.0  # in log odds, before the level is taken to drift at all
@@ -64,12 +66,8 @@ WILD_RANGES = 5.0  # a reward is wild if it lies this many usual ranges outside 
 WILD_SHARE = 0.01  # of the rewards that differ from the median, at most this many can be wild
 WILD_DOUBT = 100.0  # over their number, it adds to WILD_RANGES: a few rewards show little range
 
-# Exploration, in standard deviations.
+# Exploration, in standard deviations. Kernels read these when they are compiled.
 ACTION_OPTIMISM = 0.5  # about an action, which every task gains from learning
+TASK_OPTIMISM = 1.25  # times `Bandit`'s width; too low an own variance would stop its own cure
 ACTION_DRAW = 0.7  # the spread of play while rewards are outstanding
 TASK_DRAW = 0.35
-TASK_WIDTH = 0.0
-CELL_WIDTH = 1.0
-REACH_COMPONENTS = 4.0
-ACTION_REACH = 4.0
-NORMAL = 1

@@ -97,8 +97,10 @@ class AttributeSummary(_Summary):
 
 
 def _score(model: Model, tasks: Ints, actions: Ints) -> Floats:
-    usual = np.full((1, len(model.context)), np.nan)
-    return model.posterior.score(tasks, actions[None], usual)[: online.VARIANCE + 1]
+    """The mean and the variance in a usual context, (2, tasks, actions)."""
+    usual = np.eye(1, 1 + len(model.posterior.context.level))
+    belief = model.posterior.score(tasks, actions[None], usual)
+    return np.stack([belief[:, :, online.MEAN], belief[:, :, online.VARIANCE]])
 
 
 def _counts(model: Model, column: int, size: int) -> Floats:
@@ -183,7 +185,7 @@ def _of_names(kind: str, vocabulary: Vocabulary, mine: Side, other: Side) -> lis
     features, theirs = mine.features, _seen(other)[:, 0]
     # What a change in each feature does to one of my vectors, in the order of the other side's.
     slopes = mine.population.slopes[0, :, 1:]
-    known = np.vstack([np.zeros(len(features.axes)), features.axes.T])
+    known = np.vstack([np.zeros(len(mine.axes)), mine.axes.T])
     responses = theirs @ np.vstack([known, slopes[mine.own :], slopes[: mine.own]])
     return [
         (kind, vocabulary.names[variable], level, step, responses @ change)
@@ -192,8 +194,8 @@ def _of_names(kind: str, vocabulary: Vocabulary, mine: Side, other: Side) -> lis
 
 
 def _of_context(model: Model) -> list[_Found]:
-    contrasts, effects = model.posterior.contrasts, _seen(model.posterior.actions)[:, :, 0]
+    context, effects = model.posterior.context, _seen(model.posterior.actions)[:, 1:, 0]
     return [
         ("context", model.context.names[variable], level, step, effects @ change)
-        for variable, level, step, change in contrasts.probes(model.context.levels)
+        for variable, level, step, change in context.probes(model.context.levels)
     ]

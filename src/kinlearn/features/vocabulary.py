@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,15 +11,6 @@ from kinlearn.inputs import MAX_MAGNITUDE, Floats
 # Numbers with NaN for a gap, or a list of finite floats, text and None.
 Values: TypeAlias = Floats | list[float | str | None]
 Levels: TypeAlias = list[str | None]  # None is a level that was erased
-
-
-class Probe(NamedTuple):
-    """What one level of a variable, or a rise of a number by `step`, does to some features."""
-
-    variable: int
-    level: str | None
-    step: float
-    change: Floats
 
 
 def _key(text: str) -> str:

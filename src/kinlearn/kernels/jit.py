@@ -12,6 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 # Enough to vectorise sums. Full fastmath would also drop the checks for NaN and infinity.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_NO_PYTHON = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -20,7 +21,7 @@ def kernel(function: Function) -> Function:
     The cache notices edits to the kernel's own file only, so after editing a kernel that another
     file calls, delete the `__pycache__` folders.
     """
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # a read-only install and home folder
         compiled._cache = _ForgivingCache(function)
     return cast(Function, compiled)
@@ -29,6 +30,15 @@ def kernel(function: Function) -> Function:
 def formula(function: Function) -> Function:
     """Leave `function` as it is for Python and arrays, and let kernels call it too."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def part(function: Function) -> Function:
+    """Compile a piece that only kernels call, and that neither makes an array nor returns one.
+
+    It has no wrapper for Python and counts no references, so it compiles and runs faster. Tests
+    call its `py_func`.
+    """
+    return cast(Function, numba.njit(**_OPTIONS, **_NO_PYTHON, _nrt=False)(function))
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]

@@ -7,6 +7,7 @@ nothing never grows again. So each search starts a new one from the residuals.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from kinlearn.decider import settings
 from kinlearn.decider.fitting.population import regress
@@ -28,15 +29,24 @@ def strongest_in_residuals(fit: Sweeps, rng: np.random.Generator) -> Direction:
 
     No cell is told what it said itself, so a task with one cell cannot vote for its own noise.
     """
-    tasks, columns = fit.tasks, fit.data.cell_columns
-    weights, pulls, *_ = fit.evidence()
-    residuals = pulls - weights * fit.shared()
-    of_columns = rng.standard_normal(columns.max() + 1)[columns] * settings.TYPICAL_RESPONSE**0.5
+    tasks, actions, data = fit.tasks, fit.actions, fit.data
+    terms, weights, pulls = fit.evidence()
+    misses = pulls - weights * np.einsum("ij,ij->i", terms, fit.shared()[data.cells])
+    residuals, weights = (
+        data.by_cell(terms * misses[:, None]),
+        data.by_cell(terms**2 * weights[:, None]),
+    )
+    columns = actions.of_cells[:, None] * terms.shape[1] + np.arange(terms.shape[1])
+    del terms, pulls, misses
+    of_columns = rng.normal(0, settings.TYPICAL_RESPONSE**0.5, columns.max() + 1)[columns]
     width = tasks.design.shape[1]
     slope_variances = np.full((1, width), 1 / width)
     slope_variances[0, 0] = 1e-12
     for _ in range(settings.SEARCH_ROUNDS):
-        votes, sizes = residuals * of_columns, weights * of_columns**2
+        votes, sizes = (
+            np.einsum("cj,cj->c", residuals, of_columns),
+            np.einsum("cj,cj->c", weights, of_columns**2),
+        )
         total, size = tasks.by_cell(votes), 1 + tasks.by_cell(sizes)
         smooth = np.zeros_like(total)
         if width > 1:
@@ -45,12 +55,14 @@ def strongest_in_residuals(fit: Sweeps, rng: np.random.Generator) -> Direction:
             smooth[tasks.seen] = (fitted - doubt * pull)[0]
         of_tasks = ((smooth + total)[tasks.of_cells] - votes) / (size[tasks.of_cells] - sizes)
         of_tasks /= np.sqrt(np.mean(of_tasks**2)) + 1e-150
-        votes, sizes = residuals * of_tasks, weights * of_tasks**2
-        column_total, column_size = sum_by(columns, votes), sum_by(columns, sizes)
+        votes, sizes = residuals * of_tasks[:, None], weights * of_tasks[:, None] ** 2
+        column_total, column_size = (
+            sum_by(columns.ravel(), each.ravel()) for each in (votes, sizes)
+        )
         variance = (column_total @ column_total - column_size.sum()) / (
             column_size @ column_size + 1e-150
         )
-        variance = max(float(variance), settings.TYPICAL_RESPONSE)
+        variance = max(float(variance), settings.TYPICAL_RESPONSE * data.eventful)
         of_columns = (column_total[columns] - votes) / (1 / variance + column_size[columns] - sizes)
     places = (smooth + total) / size
     scale = np.sqrt(_FIRST_SHARE / (np.mean(places[tasks.seen] ** 2) + 1e-150))
@@ -69,13 +81,15 @@ def place(direction: Direction, fit: Sweeps) -> None:
 
 def clarity(fit: Sweeps) -> Floats:
     """For each direction, the share of its part in the scores that is known and not in doubt."""
-    tasks, actions, weights = fit.tasks.side, fit.actions.side, fit.evidence().weight
-    shares = np.empty(tasks.rank)
-    for direction in range(tasks.rank):
-        known, whole = weights, weights
-        for party, side in (fit.tasks, tasks), (fit.actions, actions):
-            squares = side.mean[:, :, side.own + direction].ravel() ** 2
-            doubts = side.variances[:, :, side.own + direction].ravel()
-            known, whole = known * squares[party.vectors], whole * (squares + doubts)[party.vectors]
-        shares[direction] = known.sum() / whole.sum()
-    return shares
+    known, whole = [], []
+    for party in fit.tasks, fit.actions:
+        side = party.side
+        known.append(np.sum(side.mean[:, :, side.own : side.free] ** 2, axis=1))
+        whole.append(known[-1] + side.variances[:, :, side.own :].sum(axis=1))
+    weights = csr_array(
+        (fit.evidence().weights, (fit.data.tasks, fit.data.actions)), (len(known[0]), len(known[1]))
+    )
+    clear, total = (
+        np.sum(tasks * (weights @ actions), axis=0) for tasks, actions in (known, whole)
+    )
+    return np.asarray(clear / total)

@@ -8,12 +8,33 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlearn.decider import settings
+from kinlearn.decider.fitting.data import Data, repeat_share
 from kinlearn.decider.fitting.start import Names, typical_slope_variances, typical_variances
-from kinlearn.decider.fitting.variances import stepped
+from kinlearn.decider.fitting.variances import information, oddity, stepped
 from kinlearn.decider.state.side import REACH, Population, Side
 from kinlearn.inputs import Floats, Ints
+from kinlearn.kernels.sums import sum_by
 
 _FLOATS_AT_ONCE = 2_000_000
+
+
+class Party:
+    """A side, with its place in the data of a refit."""
+
+    def __init__(self, side: Side, names: Names, data: Data) -> None:
+        self.side, self.names = side, names
+        self.of_rows = data.tasks if names.are_tasks else data.actions
+        self.of_cells = data.layout.tasks if names.are_tasks else data.layout.actions
+        self.rows = self.by_row(data.weights)
+        self.seen, self.repeats = np.flatnonzero(self.rows), repeat_share(self.rows)
+        self.design = names.features.of(names.codes[self.seen])
+
+    def by_row(self, values: Floats) -> Floats:
+        """The sum of `values` over each name's rows."""
+        return sum_by(self.of_rows, values, len(self.names.codes))
+
+    def by_cell(self, values: Floats) -> Floats:
+        return sum_by(self.of_cells, values, len(self.names.codes))
 
 
 class Regression(NamedTuple):
@@ -40,13 +61,12 @@ def regress(design: Floats, weights: Floats, pulls: Floats, prior_variances: Flo
     return Regression(slopes, covariance, slopes @ design.T, doubt)
 
 
-def learn_priors(
-    side: Side, names: Names, seen: Ints, design: Floats, solved: Floats, binary: bool
-) -> None:
-    """Update the population, and the priors of the names `seen`, whose features `design` holds.
+def learn_priors(party: Party, solved: Floats, binary: bool) -> None:
+    """Update the population, and the priors of the names that have rows.
 
     `solved` is each name's mean under its present prior, and the side holds the covariance.
     """
+    side, names, seen, design = party.side, party.names, party.seen, party.design
     spread, slope_variance, relevance, *_ = side.population
     typical, of_mean = typical_variances(names, side.own, side.rank)
     shape = spread.shape
@@ -74,16 +94,19 @@ def learn_priors(
     left_out = np.maximum(1 - weights * doubt, 1e-6)
     exposure = spreads * weights * left_out
     sizes = spreads * (pulls - weights * fit) ** 2
-    usual = settings.REACH_COMPONENTS if names.are_tasks else settings.ACTION_REACH
-    reach = (reach * sizes.sum(axis=0) + usual) / (exposure.sum(axis=0) + usual)
-    side.traits[seen, REACH] = reach
-    spread = stepped(spread, summed(sizes - exposure), summed(exposure**2), typical, names.variable)
+    exposed = exposure.sum(axis=0)
+    reach = oddity(reach * sizes.sum(axis=0), exposed, names.eventful)
+    side.traits[seen, REACH] = reach = reach**party.repeats
+    curvature = information(sizes, exposure, binary).reshape(shape)
+    wanted = stepped(spread, summed(sizes - exposure), curvature, typical, names.variable)
+    # Names of one row cannot tell their effects from noise.
+    spread = spread * (wanted / spread) ** party.repeats
     if binary:
         spread = np.minimum(spread, settings.LARGEST_LOGIT_VARIANCE)
     # A name's prior is the regression on all the others.
     shift = back((fit - doubt * pulls) / left_out) - side.prior_mean[seen]
     exact = back(precision / (1 + prior_variance * precision))
-    shift *= _safe_share(side, seen, shift, exact)[:, None]
+    shift *= _safe_share(side, seen, shift, exact)
     if binary:
         shift /= np.maximum(np.abs(shift).max(axis=0) / settings.LOGIT_STEP, 1)
     side.prior_mean[seen] += shift
@@ -105,23 +128,25 @@ def learn_priors(
     side.population = Population(spread, slope_variance, relevance, slopes, covariance)
 
 
-def _safe_share(side: Side, seen: Ints, shift: Floats, weights: Floats) -> Floats:
-    """How much of a shift in the priors to take, for each term.
+def _safe_share(side: Side, seen: Ints, shift: Floats, weights: Floats) -> float:
+    """How much of a shift in the priors to take.
 
     Components are regressed one by one, so those that the data ties together would overshoot.
     """
-    pull = shift / side.prior_variance[seen]
-    actual = np.sum(shift * pull, axis=(0, 2))
-    actual -= np.einsum("ntj,ntjk,ntk->t", pull, side.covariance[seen], pull, optimize=False)
-    supposed = np.sum(weights * shift**2, axis=(0, 2))
-    return np.asarray(settings.DAMPING * supposed / np.maximum(actual, supposed + 1e-300))
+    pull = np.zeros(side.covariance.shape[:2])
+    pull[seen] = (shift / side.prior_variance[seen]).reshape(len(seen), -1)
+    actual = np.vdot(shift, pull[seen]) - np.vdot(pull, side.covariance @ pull[:, :, None])
+    supposed = np.sum(weights * shift**2)
+    return float(settings.DAMPING * supposed / max(actual, supposed + 1e-300))
 
 
-def recentre(tasks: Side, seen_tasks: Ints, actions: Side, seen_actions: Ints) -> None:
+def recentre(of_tasks: Party, of_actions: Party) -> None:
     """Hand what all tasks have in common over to the actions' means. No score changes.
 
     With much data the two sides pin each other, and would take many sweeps to find this out.
     """
+    tasks, seen_tasks = of_tasks.side, of_tasks.seen
+    actions, seen_actions = of_actions.side, of_actions.seen
     gaps = tasks.mean[seen_tasks, 0, : tasks.free] - tasks.prior_mean[seen_tasks, 0]
     shift = np.average(gaps, axis=0, weights=1 / tasks.prior_variance[seen_tasks, 0])
     tasks.mean[seen_tasks, 0, : tasks.free] -= shift

@@ -9,17 +9,17 @@ import numpy as np
 from kinlearn.decider import settings
 from kinlearn.decider.fitting import directions
 from kinlearn.decider.fitting.data import Data
+from kinlearn.decider.fitting.population import Party
 from kinlearn.decider.fitting.start import Names, Outline, aligned, blank_side, carry
-from kinlearn.decider.fitting.sweeps import Party, Sweeps
-from kinlearn.decider.state import cells, online
+from kinlearn.decider.fitting.sweeps import Sweeps
+from kinlearn.decider.state import online
 from kinlearn.decider.state import rows as table
-from kinlearn.decider.state.cells import Cells
+from kinlearn.decider.state.cells import Cells, Own
 from kinlearn.decider.state.posterior import Posterior
 from kinlearn.decider.state.roster import Roster
 from kinlearn.decider.state.side import ROWS
 from kinlearn.decider.state.units import Fence, Units
-from kinlearn.features.attributes import AttributeFeatures
-from kinlearn.features.contrasts import Contrasts
+from kinlearn.features.centred import Features, principal_axes
 from kinlearn.inputs import Bools, Floats, Ints
 from kinlearn.kernels.sums import sum_by
 
@@ -38,12 +38,11 @@ class Earlier(NamedTuple):
 
     tasks: Outline
     actions: Outline
-    contrasts: Contrasts
+    context: Features
     units: Units
     own_variance: Floats
     noise: float
     slots: Floats
-    cells: Cells
     rows: float
 
     @classmethod
@@ -51,12 +50,11 @@ class Earlier(NamedTuple):
         return cls(
             Outline.of(posterior.tasks),
             Outline.of(posterior.actions),
-            posterior.contrasts,
+            posterior.context,
             posterior.units,
-            posterior.own_variance,
+            posterior.cells.own.variance,
             float(posterior.common[online.NOISE_VARIANCE]),
             posterior.slots[:, 0].copy(),
-            Cells(posterior.cells.keys.copy(), posterior.cells.values.copy()),
             rows,
         )
 
@@ -83,25 +81,22 @@ class Fitted(NamedTuple):
 
 def blank_posterior(binary: bool) -> Posterior:
     """What a decider believes before its first refit."""
-    nothing = np.zeros((1, 0))
-    features, constant = AttributeFeatures.choose(nothing, [], 0), np.array([-1])
-    tasks, actions = (
-        blank_side(Names(are_tasks, nothing, features, constant), own=1, rank=0)
-        for are_tasks in (True, False)
+    nobody = Attributes(np.zeros((1, 0)), [])
+    task_names, action_names = (
+        _names(each, nobody, 0, np.array([-1]), 1.0) for each in (True, False)
     )
+    own = Own(np.zeros((1, 1, 1)), np.zeros((1, 1)), np.array([settings.TYPICAL_OWN]))
     common = np.zeros(6)
     common[online.NOISE_VARIANCE] = 1.0
     return Posterior(
-        tasks,
-        actions,
-        Contrasts.choose(nothing, np.ones(1), [], 1),
+        blank_side(task_names, own=1, rank=0),
+        blank_side(action_names, own=1, rank=0),
+        Cells(np.zeros(1, dtype=np.int64), np.zeros(1), own),
+        task_names.features,
         Units(binary),
         Fence(),
-        np.array([settings.TYPICAL_OWN]),
         _all_slots(np.zeros((1, 2))),
         common,
-        Cells.holding(np.zeros(0, dtype=np.int64), np.zeros((0, 3))),
-        cell_count=0,
     )
 
 
@@ -113,11 +108,14 @@ def refit(job: Job) -> Fitted:
         units = earlier.units
     else:
         earlier = None
-    each_action = settings.COVARIANCE_FLOATS // len(job.actions.codes)
-    most_terms = min(max(each_action // settings.FEWEST_COMPONENTS**2, 2), settings.MAX_TERMS)
-    contrasts = Contrasts.choose(rows[:, table.CONTEXT :], weights, job.context_levels, most_terms)
-    data = Data(tame, weights, periods, units, contrasts)
-    fit, most_rank = _start(job, data, contrasts, earlier)
+    most_terms = min(
+        _room(len(job.actions.codes)) // settings.COMPONENTS_A_TERM,
+        settings.ARRAY_FLOATS // len(rows),
+    )
+    context = Features.choose(
+        rows[:, table.CONTEXT :], weights, job.context_levels, max(most_terms - 1, 2)
+    )
+    fit, most_rank = _start(job, Data(tame, weights, periods, units, context), context, earlier)
 
     # An earlier fit that saw far less data, or none, has that much further to go.
     growth = math.log2(max(weights.sum() / (earlier.rows if earlier else 1), 1))
@@ -126,7 +124,7 @@ def refit(job: Job) -> Fitted:
     drift = fit.drift.levels[periods] * units.scale
     numeric = np.array(job.context_levels) == 0
     kept = table.thinned(rows, drift, wild, numeric, job.half_life)
-    return Fitted(_posterior(fit, contrasts, fence), kept, int(rows[wild, table.COUNT].sum()))
+    return Fitted(_posterior(fit, context, fence), kept, int(rows[wild, table.COUNT].sum()))
 
 
 def _arranged(job: Job) -> tuple[Floats, Floats, Ints, Fence, Bools]:
@@ -152,77 +150,86 @@ def _arranged(job: Job) -> tuple[Floats, Floats, Ints, Fence, Bools]:
     )
 
 
-def _start(
-    job: Job, data: Data, contrasts: Contrasts, earlier: Earlier | None
-) -> tuple[Sweeps, int]:
+def _room(names: int) -> int:
+    """The most components that each of this many names can afford a covariance for."""
+    room = math.isqrt(settings.ARRAY_FLOATS // names)
+    return min(max(room, settings.FEWEST_COMPONENTS), settings.MAX_COMPONENTS)
+
+
+def _start(job: Job, data: Data, context: Features, earlier: Earlier | None) -> tuple[Sweeps, int]:
     """A fit that is ready to search, and the most directions that it has room for."""
-    vectors = len(job.tasks.codes), len(job.actions.codes) * data.n_terms
-    task_room, action_room = (
-        max(math.isqrt(settings.COVARIANCE_FLOATS // count), settings.FEWEST_COMPONENTS)
-        for count in vectors
-    )
-    task_names = _names(True, job.tasks, min(settings.TASK_AXES, action_room // 3), np.array([-1]))
-    action_names = _names(
-        False, job.actions, min(settings.ACTION_AXES, task_room // 3), contrasts.variable
-    )
-    task_own, action_own = (1 + each.features.axes.shape[1] for each in (action_names, task_names))
+    counts, terms = (len(job.tasks.codes), len(job.actions.codes)), len(data.variable)
+    task_room, action_room = _room(counts[0]), max(_room(counts[1]) // terms, 2)
+    task_axes = min(settings.TASK_AXES, action_room // 2)
+    action_axes = min(settings.ACTION_AXES, task_room // 3)
+    task_names = _names(True, job.tasks, task_axes, np.array([-1]), data.eventful)
+    action_names = _names(False, job.actions, action_axes, data.variable, data.eventful)
+    task_own, action_own = 1 + action_names.axes.shape[1], 1 + task_names.axes.shape[1]
     most_rank = min(settings.MAX_RANK, task_room - task_own, action_room - action_own)
-    most_rank = min(most_rank, *(count - 1 for count in vectors))
+    most_rank = min(most_rank, counts[0] - 2, (counts[1] - 1) * terms)
     rank = min(earlier.tasks.rank, most_rank) if earlier else 0
     if earlier:
         task_names = aligned(task_names, earlier.tasks)
         action_names = aligned(action_names, earlier.actions)
-    tasks, actions = (
-        blank_side(task_names, task_own, rank),
-        blank_side(action_names, action_own, rank),
+    own_terms = min(
+        settings.ARRAY_FLOATS // (2 * len(data.keys) * terms), settings.OWN_TERMS, terms
     )
     fit = Sweeps(
         data,
-        Party(tasks, task_names, data.tasks, data.cell_tasks, data.cell_tasks),
-        Party(actions, action_names, data.actions, data.cell_actions, data.cell_columns),
+        Party(blank_side(task_names, task_own, rank), task_names, data),
+        Party(blank_side(action_names, action_own, rank), action_names, data),
+        max(own_terms, 1),
     )
     if earlier:
-        _continue(fit, earlier, contrasts.places_in(earlier.contrasts))
+        _continue(fit, earlier, context.places_in(earlier.context))
     else:
         _start_afresh(fit)
-    for party in fit.tasks, fit.actions:
-        party.side.traits[:, ROWS] = party.by_row(data.weights)
-    if not earlier:
-        fit.step(fit.tasks, fit.actions)
-        for _ in range(settings.FIRST_SWEEPS):
-            fit.sweep()
     return fit, most_rank
 
 
-def _names(are_tasks: bool, attributes: Attributes, axes: int, variable: Ints) -> Names:
-    features = AttributeFeatures.choose(attributes.codes[1:], attributes.level_counts, axes)
-    return Names(are_tasks, attributes.codes, features, variable)
+def _names(
+    are_tasks: bool, attributes: Attributes, axes: int, variable: Ints, eventful: float
+) -> Names:
+    codes, level_counts = attributes.codes[1:], attributes.level_counts
+    features = Features.choose(codes, np.ones(len(codes)), level_counts, settings.MAX_ATTRIBUTES)
+    principal = principal_axes(features.of(codes)[:, 1:], axes)
+    return Names(are_tasks, attributes.codes, features, principal, variable, eventful)
+
+
+def _begin(fit: Sweeps) -> None:
+    for party in fit.tasks, fit.actions:
+        party.side.traits[:, ROWS] = party.rows
+    fit.begin()
 
 
 def _start_afresh(fit: Sweeps) -> None:
     data, tasks = fit.data, fit.tasks.side
     if not fit.binary:  # tasks' levels may be far apart, on the scale of the rewards within one
         between = np.average(data.rewards**2 + data.variances, weights=data.weights) - 1
-        tasks.population.spread[0, 0] = max(between, settings.TYPICAL_EFFECT)
-        tasks.prior_variance[:, 0, 0] = tasks.population.spread[0, 0]
-    for party in fit.tasks, fit.actions:  # the prior's doubt would flatten the first step's rates
-        party.side.covariance.fill(0)
-    fit.begin(np.ones(len(data.keys)), np.zeros(len(data.keys)))
+        spread = tasks.population.spread
+        tasks.prior_variance[:, 0, 0] = spread[0, 0] = max(between, spread[0, 0])
+    _begin(fit)
+    fit.step(fit.tasks)
+    for _ in range(settings.FIRST_SWEEPS):
+        fit.sweep()
 
 
 def _continue(fit: Sweeps, earlier: Earlier, terms: Ints) -> None:
-    data, kept = fit.data, np.arange(fit.tasks.side.rank)
+    kept = np.arange(fit.tasks.side.rank)
     carry(earlier.tasks, fit.tasks.side, np.zeros(1, dtype=np.int64), kept)
     carry(earlier.actions, fit.actions.side, terms, kept)
-    fit.own_variance[terms >= 0] = earlier.own_variance[terms[terms >= 0]]
+    for term, source in enumerate(terms[: len(fit.own_variance)]):
+        if 0 <= source < len(earlier.own_variance):
+            fit.own_variance[term] = earlier.own_variance[source]
     fit.noise, fit.slots[:, 0] = earlier.noise, earlier.slots[: len(fit.slots)]
-    columns = data.cell_actions * len(earlier.own_variance) + terms[data.cell_terms]
-    keys = np.where(
-        terms[data.cell_terms] < 0, cells.EMPTY, data.cell_tasks * cells.COLUMNS + columns
-    )
-    values = earlier.cells.values[cells.find_all(earlier.cells.keys, keys, False)]
-    fit.begin(1 - values[:, cells.LEARNED], values[:, cells.OWN])
-    fit.step_common_effects()
+    _begin(fit)
+    # The drift and the own effects are not carried over, but soon found again.
+    cells = np.arange(len(fit.data.keys))
+    for _ in range(settings.SETTLING_STEPS):
+        fit.step_common_effects()
+        fit.evidence()
+        fit.step_cells(cells, len(cells))
+    fit.measure_doubt()
 
 
 def _search(fit: Sweeps, searches: int, most_rank: int, rng: np.random.Generator) -> None:
@@ -258,9 +265,14 @@ def _all_slots(slots: Floats) -> Floats:
     return np.vstack([slots, unseen])
 
 
-def _posterior(fit: Sweeps, contrasts: Contrasts, fence: Fence) -> Posterior:
+def _posterior(fit: Sweeps, context: Features, fence: Fence) -> Posterior:
     data, drift = fit.data, fit.drift
-    own = fit.coefficients - fit.keep * fit.shared()
+    fit.evidence()
+    # For clicks the last step may have been cut short, and what it reached is safer than its aim.
+    shared, count = fit.shared(), len(fit.own_variance)
+    if fit.binary:
+        fit.own.base[:] += (fit.coefficients - shared)[:, :count] - fit.own_effects(shared)
+        fit.own.base[0] = 0
     for party in fit.tasks, fit.actions:
         unseen = np.setdiff1d(np.arange(party.side.size), party.seen)
         party.side.describe(unseen, party.names.codes[unseen])
@@ -271,12 +283,10 @@ def _posterior(fit: Sweeps, contrasts: Contrasts, fence: Fence) -> Posterior:
     return Posterior(
         fit.tasks.side,
         fit.actions.side,
-        contrasts,
+        Cells(data.keys, data.cell_rows, fit.own),
+        context,
         data.units,
         fence,
-        fit.own_variance,
         _all_slots(fit.slots),
         common,
-        Cells.holding(data.keys, np.column_stack([1 - fit.keep, own, data.cell_rows])),
-        len(data.keys),
     )

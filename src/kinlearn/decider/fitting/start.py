@@ -6,7 +6,7 @@ import numpy as np
 
 from kinlearn.decider import settings
 from kinlearn.decider.state.side import ROWS, Population, Side
-from kinlearn.features.attributes import AttributeFeatures
+from kinlearn.features.centred import Features
 from kinlearn.inputs import Floats, Ints
 
 _PINNED = 1e-12  # the variance of a mean that is held at zero
@@ -17,8 +17,13 @@ class Names(NamedTuple):
 
     are_tasks: bool
     codes: Floats  # (rows, variables): their attributes
-    features: AttributeFeatures
+    features: Features
+    axes: Floats
     variable: Ints  # (terms,): that of each term of context
+    eventful: float = 1.0  # see `Data`
+
+    def scores(self) -> Floats:
+        return self.features.of(self.codes)[:, 1:] @ self.axes
 
 
 class Outline(NamedTuple):
@@ -51,6 +56,7 @@ def typical_variances(names: Names, own: int, rank: int) -> tuple[Floats, Floats
     typical = np.full((len(names.variable), own + rank), settings.TYPICAL_RESPONSE)
     typical[:, 0] = settings.TYPICAL_EFFECT
     typical[1:] *= settings.CONTEXT_SHARE
+    typical *= names.eventful
     if names.are_tasks:
         typical[:, own:] = 1.0
         return typical, np.full_like(typical, _PINNED)
@@ -76,16 +82,16 @@ def blank_side(names: Names, own: int, rank: int) -> Side:
         np.zeros((*typical.shape, width)),
         slope_covariance,
     )
-    free, axes = own + rank, names.features.axes
+    free, axes = own + rank, names.axes
     mean = np.zeros((size, len(typical), free + 1 + axes.shape[1]))
     mean[:, 0, free] = 1
-    mean[:, 0, free + 1 :] = np.nan_to_num(names.features.of(names.codes)) @ axes
+    mean[:, 0, free + 1 :] = names.scores()
     prior_variance = np.tile(typical + of_mean, (size, 1, 1))
-    covariance = prior_variance[..., None] * np.eye(free)
+    covariance = prior_variance.reshape(size, -1, 1) * np.eye(typical.size)
     traits = np.ones((size, 4))
     traits[:, ROWS] = 0
     arrays = mean, covariance, np.zeros_like(prior_variance), prior_variance, traits
-    return Side(own, size, names.features, population, *arrays)
+    return Side(own, size, names.features, axes, population, *arrays)
 
 
 def carry(old: Outline, new: Side, terms: Ints, directions: Ints) -> None:
@@ -108,9 +114,8 @@ def carry(old: Outline, new: Side, terms: Ints, directions: Ints) -> None:
 
 def aligned(names: Names, old: Outline) -> Names:
     """With the axes turned to give scores as close as can be to those that `old` had."""
-    scores, axes = old.mean[:, 0, old.variances.shape[2] + 1 :], names.features.axes
-    if scores.shape[1] != axes.shape[1]:
+    scores = old.mean[:, 0, old.variances.shape[2] + 1 :]
+    if scores.shape[1] != names.axes.shape[1]:
         return names
-    current = np.nan_to_num(names.features.of(names.codes[: len(scores)])) @ axes
-    left, _, right = np.linalg.svd(current.T @ scores)
-    return names._replace(features=names.features._replace(axes=axes @ left @ right))
+    left, _, right = np.linalg.svd(names.scores()[: len(scores)].T @ scores)
+    return names._replace(axes=names.axes @ left @ right)

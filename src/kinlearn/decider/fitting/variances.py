@@ -2,20 +2,42 @@
 
 import numpy as np
 
-from kinlearn.decider.settings import VARIANCE_STEP
+from kinlearn.decider import settings
 from kinlearn.inputs import Floats, Ints
 
 
 def stepped(
-    variance: Floats, score: Floats, information: Floats, typical: Floats, variable: Ints
+    variance: Floats, score: Floats, curvature: Floats, typical: Floats, variable: Ints
 ) -> Floats:
     """One step of Fisher scoring on log(variance), under a half-Cauchy prior of scale `typical`.
 
     The prior keeps a variance from falling below what the data could resolve, where it would stick
-    and end all exploration. `score` and `information` are twice those of the likelihood. The first
+    and end all exploration. `score` and `curvature` are twice those of the likelihood. The first
     axis is the term of context, and the terms of one `variable` share their variance.
     """
     pool = (variable[:, None] == variable).astype(np.float64)
     variance = np.exp(pool / pool.sum(axis=1, keepdims=True) @ np.log(variance))
-    step = (pool @ score + (typical - variance) / (typical + variance)) / (pool @ information + 1)
-    return np.asarray(variance * np.exp(np.clip(step, -VARIANCE_STEP, VARIANCE_STEP)))
+    step = (pool @ score + (typical - variance) / (typical + variance)) / (pool @ curvature + 1)
+    step = np.clip(step, -settings.VARIANCE_STEP, settings.VARIANCE_STEP)
+    return np.asarray(variance * np.exp(step))
+
+
+def information(sizes: Floats, exposure: Floats, binary: bool) -> Floats:
+    """Twice the information on the logarithm of a variance, summed over the last axis.
+
+    `sizes` are the effects' squares over that variance, and `exposure` what they should be.
+    A rare click is also the row that weighs most, so there the observed information can be several
+    times the expected, and a step by the latter would overshoot.
+    """
+    expected = np.vecdot(exposure, exposure)
+    return np.asarray(np.maximum(expected, binary * 2 * np.vecdot(sizes, exposure) - expected))
+
+
+def oddity(squares: Floats, exposure: Floats, eventful: float) -> Floats:
+    """Each name's multiple of a common variance, from its effects' squares in units of that one.
+
+    It is 1 unless they are clearly larger than their `exposure`. Multiples that followed every
+    name's luck would bias the common variance, and stop the unlucky from exploring.
+    """
+    excess = squares - exposure - settings.ODD_DEVIATIONS * np.sqrt(2 * exposure / eventful)
+    return np.asarray(1 + np.maximum(excess, 0) / (exposure + settings.ODD_EFFECTS / eventful))

@@ -1,26 +1,27 @@
 """The compiled work between refits: scoring candidates, and learning one row after another.
 
-A row moves its task, its action, its cells, its slot and the common level as a Kalman filter would
+A row moves its task, its action, its cell, its slot and the common level as a Kalman filter would
 if those were independent. So it counts at once for every task, and other names add no cost.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from kinlearn.decider.state import cells, rows
-from kinlearn.decider.state.bilinear import Vectors, joint_doubt, product, quadratic, regressors
+from kinlearn.decider.state import bilinear, cells, rows
+from kinlearn.decider.state.bilinear import Vectors
+from kinlearn.decider.state.cells import Own
+from kinlearn.decider.state.logistic import click_rate
 from kinlearn.decider.state.side import NOISE, ROWS, STRAY
-from kinlearn.decider.state.units import flattening
 from kinlearn.inputs import Floats, Ints
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import formula, kernel, part
 
 # The entries of `common`. MISS sums the residuals since the last refit, over their variances.
 LEVEL, LEVEL_VARIANCE, DRIFT_A_ROW, NOISE_VARIANCE, MISS, MISS_VARIANCE = range(6)
 # What `score` gives for each candidate. The doubts are the parts of the variance that bear on the
 # choice: those about the action, about the task's tastes among the candidates, and about the cell.
 MEAN, VARIANCE, ACTION_DOUBT, TASK_DOUBT, CELL_DOUBT, ROW_NOISE, PLAYED = range(7)
+_FAIR_COIN = 4.0  # the least noise that a click can have, in logits
 _LARGEST_MOVE = 3.0  # in logits, for one row of any weight
 
 
@@ -31,166 +32,160 @@ class Arrays(NamedTuple):
     actions: Vectors
     task_traits: Floats
     action_traits: Floats
+    table: Ints
     keys: Ints
-    cells: Floats
-    own_variance: Floats  # (terms,)
+    cell_rows: Floats
+    own: Own
     slots: Floats  # (slots, 2): each one's effect, and its variance
     common: Floats
     binary: bool
     centre: float
 
 
-class Reading(NamedTuple):
-    """Scratch for one candidate."""
-
-    for_task: Floats  # what its score multiplies the task's free part by
-    for_action: Floats  # and the action's, before the term's value and cell
-    part: Floats
-    places: Ints  # (fields,): its cells
-
-
-@kernel
-def _scratch(model: Arrays, fields: int) -> Reading:
-    task_size, action_size = model.tasks.covariance.shape[1], model.actions.covariance.shape[1]
-    places = np.empty(fields, dtype=np.int64)
-    return Reading(np.empty(task_size), np.empty(action_size), np.empty(task_size), places)
+class Scratch(NamedTuple):
+    vector: Floats  # (1, free): what the task multiplies an action's vectors by
+    moments: Floats  # its second moments
+    vectors: Floats  # (terms, free): what an action multiplies the task's by
+    for_task: Floats  # (candidates, free): their sum, weighted by `left`
+    left: Floats  # (terms,): the terms, as far as the cell leaves them to the shared model
+    shared: Floats  # (terms,): the shared coefficients
+    gain: Floats  # the Kalman gain of a task or an action
 
 
-@kernel
-def _noise_factor(model: Arrays, task: int, action: int) -> float:
-    return float(model.task_traits[task, NOISE] * model.action_traits[action, NOISE])
+@formula
+def _scratch(model: Arrays, candidates: int) -> Scratch:
+    terms, mine, theirs = model.actions.mean.shape[1], model.tasks.free, model.actions.free
+    return Scratch(
+        np.empty((1, theirs)),
+        np.empty((theirs, theirs)),
+        np.empty((terms, mine)),
+        np.empty((candidates, mine)),
+        np.empty(terms),
+        np.empty(terms),
+        np.empty(max(mine, terms * theirs)),
+    )
 
 
-@kernel
+@part
 def _read(
-    model: Arrays, task: int, action: int, terms: Ints, values: Floats, out: Reading
-) -> tuple[float, float, float]:
-    """The mean of the score, and the variances that come from the action and from the cells."""
-    mean = from_action = from_cells = 0.0
-    stray = _noise_factor(model, task, action) * model.task_traits[task, STRAY]
-    regressors(model.tasks, task, out.for_action)
-    out.for_task.fill(0.0)
-    for field in range(len(terms)):
-        if values[field] != 0:
-            column = action * len(model.own_variance) + terms[field]
-            place = out.places[field] = cells.find(model.keys, task * cells.COLUMNS + column)
-            weight = values[field] * (1 - model.cells[place, cells.LEARNED])
-            mean += weight * product(model.tasks, task, model.actions, column)
-            mean += values[field] * model.cells[place, cells.OWN]
-            from_action += weight**2 * (
-                quadratic(model.actions.covariance, column, out.for_action)
-                + joint_doubt(model.tasks, task, model.actions, column)
-            )
-            from_cells += weight * values[field] * model.own_variance[terms[field]] * stray
-            regressors(model.actions, column, out.part)
-            for k in range(len(out.part)):
-                out.for_task[k] += weight * out.part[k]
-    return mean, from_action, from_cells
+    model: Arrays, task: int, actions: Ints, terms: Floats, slot: int, work: Scratch, out: Floats
+) -> None:
+    """Write all but the task's doubt to `out`, (candidates, 7)."""
+    tasks, common, left = model.tasks, model.common, work.left
+    bilinear.regressors(tasks, task, work.vector)
+    bilinear.second_moments(tasks, task, work.vector, work.moments)
+    for k in range(len(actions)):
+        action = actions[k]
+        for j in range(tasks.free):
+            work.for_task[k, j] = 0.0
+        cell = model.table[cells.find(model.table, model.keys, task * cells.ACTIONS + action)]
+        factor = model.task_traits[task, NOISE] * model.action_traits[action, NOISE]
+        stray = factor * model.task_traits[task, STRAY]
+        mean, from_cell = cells.unexplained(model.own, cell, stray, terms, left)
+        bilinear.coefficients(tasks, task, model.actions, action, work.shared)
+        bilinear.regressors(model.actions, action, work.vectors)
+        from_action = 0.0
+        for first in range(len(terms)):
+            mean += left[first] * work.shared[first]
+            for j in range(tasks.free):
+                work.for_task[k, j] += left[first] * work.vectors[first, j]
+            for second in range(first + 1):
+                doubt = bilinear.action_doubt(model.actions, action, first, second, work.moments)
+                from_action += (1 + (second < first)) * left[first] * left[second] * doubt
+        mean += common[LEVEL] + model.slots[slot, 0]
+        variance = max(from_action + bilinear.task_doubt(tasks, task, work.for_task, k, k), 0.0)
+        variance += from_cell + common[LEVEL_VARIANCE] + model.slots[slot, 1]
+        noise = common[NOISE_VARIANCE] * factor
+        if model.binary:  # that of the Gaussian which would teach as much as a click
+            rate, slope = click_rate(model.centre + mean, variance)
+            noise = max(1 / (slope**2 * rate * (1 - rate) + 1e-300) - variance, _FAIR_COIN)
+        out[k, MEAN], out[k, VARIANCE], out[k, ROW_NOISE] = mean, variance, noise
+        out[k, ACTION_DOUBT], out[k, CELL_DOUBT] = max(from_action, 0.0), from_cell
+        out[k, PLAYED] = model.cell_rows[cell]
 
 
 @kernel
-def _row_noise(model: Arrays, task: int, action: int, mean: float, variance: float) -> float:
-    """The variance of a reward, or of the Gaussian that would teach as much as a click."""
-    if not model.binary:
-        return float(model.common[NOISE_VARIANCE] * _noise_factor(model, task, action))
-    slope = flattening(variance)
-    odds = math.exp(-min(abs(slope * (model.centre + mean)), 30.0))
-    return float(((1 + odds) / slope) ** 2 / odds - variance)
-
-
-@kernel
-def score(model: Arrays, tasks: Ints, actions: Ints, terms: Ints, values: Floats) -> Floats:
-    """(7, n, K) for the first slot. `actions` and the context may have one row for all tasks."""
+def score(model: Arrays, tasks: Ints, actions: Ints, terms: Floats, out: Floats) -> None:
+    """Fill `out`, (n, K, 7), for the first slot. `actions` and `terms` may have one row for all."""
     count = actions.shape[1]
-    result, reading = np.empty((7, len(tasks), count)), _scratch(model, terms.shape[1])
-    size = len(reading.for_task)
-    for_task, centred = np.empty((count, size)), np.empty(size)
-    for i, task in enumerate(tasks):
-        context, usual = i % len(terms), np.zeros(size)
+    work, first_slot = _scratch(model, count), np.int64(0)  # a literal would compile `_read` twice
+    for i in range(len(tasks)):
+        task = tasks[i]
+        _read(
+            model, task, actions[i % len(actions)], terms[i % len(terms)], first_slot, work, out[i]
+        )
+        for j in range(model.tasks.free):
+            usual = 0.0
+            for k in range(count):
+                usual += work.for_task[k, j] / count
+            for k in range(count):
+                work.for_task[k, j] -= usual
         for k in range(count):
-            action = actions[i % len(actions), k]
-            mean, from_action, from_cells = _read(
-                model, task, action, terms[context], values[context], reading
+            out[i, k, TASK_DOUBT] = max(
+                bilinear.task_doubt(model.tasks, task, work.for_task, k, k), 0.0
             )
-            mean += model.common[LEVEL] + model.slots[0, 0]
-            variance = quadratic(model.tasks.covariance, task, reading.for_task)
-            variance += from_action + from_cells + model.common[LEVEL_VARIANCE] + model.slots[0, 1]
-            result[MEAN, i, k], result[VARIANCE, i, k] = mean, variance
-            result[ACTION_DOUBT, i, k], result[CELL_DOUBT, i, k] = from_action, from_cells
-            result[ROW_NOISE, i, k] = _row_noise(model, task, action, mean, variance)
-            result[PLAYED, i, k] = model.cells[reading.places[0], cells.ROWS]
-            for j in range(size):
-                for_task[k, j] = reading.for_task[j]
-                usual[j] += reading.for_task[j] / count
-        for k in range(count):
-            for j in range(size):
-                centred[j] = for_task[k, j] - usual[j]
-            result[TASK_DOUBT, i, k] = quadratic(model.tasks.covariance, task, centred)
-    return result
+
+
+@part
+def _move(
+    side: Vectors, row: int, terms: Floats, vector: Floats, step: tuple[float, float], gain: Floats
+) -> None:
+    """One block of the filter, for x = terms (x) vector: mean += pull S x; S -= weight S x x'S."""
+    size, free = side.covariance.shape[1], side.free
+    pull, weight = step
+    for j in range(size):
+        gain[j] = 0.0
+    for k in range(size):
+        value = terms[k // free] * vector[0, k % free]
+        for j in range(size):
+            gain[j] += side.covariance[row, k, j] * value
+    for j in range(size):
+        side.mean[row, j // free, j % free] += pull * gain[j]
+        for k in range(size):
+            side.covariance[row, j, k] -= weight * gain[j] * gain[k]
 
 
 @kernel
-def _move(side: Vectors, row: int, vector: Floats, pull: float, precision: float) -> None:
-    """One block of the filter: mean += pull S x, and S -= precision S x x'S."""
-    gain = np.zeros(len(vector))
-    for j in range(len(vector)):
-        for k in range(len(vector)):
-            gain[j] += side.covariance[row, j, k] * vector[k]
-    for j in range(len(vector)):
-        side.mean[row, j] += pull * gain[j]
-        for k in range(len(vector)):
-            side.covariance[row, j, k] -= precision * gain[j] * gain[k]
-
-
-@kernel
-def learn(model: Arrays, table: Floats, terms: Ints, values: Floats) -> int:
-    """Learn rows whose rewards are in the model's units, and return how many cells they added."""
-    reading, common, added = _scratch(model, terms.shape[1]), model.common, 0
+def learn(model: Arrays, table: Floats, terms: Floats, cell_count: int) -> int:
+    """Learn rows whose rewards are in the model's units, and return the new count of cells."""
+    work, common, belief = _scratch(model, 1), model.common, np.empty((1, 7))
+    chosen, one = np.empty(1, dtype=np.int64), np.ones(1)
     for i in range(len(table)):
         task, action = int(table[i, rows.TASK]) + 1, int(table[i, rows.ACTION]) + 1
-        slot = model.slots[min(int(table[i, rows.SLOT]), len(model.slots) - 1)]
-        weight, residual = table[i, rows.WEIGHT], table[i, rows.REWARD]
+        slot = min(int(table[i, rows.SLOT]), len(model.slots) - 1)
+        weight, reward, chosen[0] = table[i, rows.WEIGHT], table[i, rows.REWARD], action
         common[LEVEL_VARIANCE] += weight * common[DRIFT_A_ROW]
-        mean, from_action, from_cells = _read(model, task, action, terms[i], values[i], reading)
-        mean += common[LEVEL] + slot[0]
-        variance = quadratic(model.tasks.covariance, task, reading.for_task)
-        variance += from_action + from_cells + common[LEVEL_VARIANCE] + slot[1]
-        noise = _row_noise(model, task, action, mean, variance)
+        _read(model, task, chosen, terms[i], slot, work, belief)
+        mean, variance, noise = belief[0, MEAN], belief[0, VARIANCE], belief[0, ROW_NOISE]
         precision = weight / (weight * variance + noise)
+        pull = precision * (reward - mean)
         if model.binary:
-            slope = flattening(variance)
-            residual -= 1 / (1 + math.exp(-slope * (model.centre + mean)))
-            residual *= slope * (variance + noise)
-            pull = min(
-                max(precision * residual, -_LARGEST_MOVE / variance), _LARGEST_MOVE / variance
-            )
-        else:
-            pull = precision * (residual - mean)
+            rate, slope = click_rate(model.centre + mean, variance)
+            most = _LARGEST_MOVE / variance
+            pull = min(max(precision * (reward - rate) * slope * (variance + noise), -most), most)
+
+        _move(model.tasks, task, one, work.for_task, (pull, precision), work.gain)
+        _move(model.actions, action, work.left, work.vector, (pull, precision), work.gain)
+        common[LEVEL] += pull * common[LEVEL_VARIANCE]
+        common[LEVEL_VARIANCE] -= precision * common[LEVEL_VARIANCE] ** 2
+        model.slots[slot, 0] += pull * model.slots[slot, 1]
+        model.slots[slot, 1] -= precision * model.slots[slot, 1] ** 2
         common[MISS] += pull
         common[MISS_VARIANCE] += precision
 
-        _move(model.tasks, task, reading.for_task, pull, precision)
-        stray = _noise_factor(model, task, action) * model.task_traits[task, STRAY]
-        within_cells = weight / (weight * from_cells + noise)
-        for field, value in enumerate(values[i]):
-            if value != 0:
-                column = action * len(model.own_variance) + terms[i, field]
-                place = cells.find(model.keys, task * cells.COLUMNS + column)
-                added += model.keys[place] == cells.EMPTY
-                model.keys[place], cell = task * cells.COLUMNS + column, model.cells[place]
-                share = value * (1 - cell[cells.LEARNED])
-                _move(model.actions, column, reading.for_action, share * pull, share**2 * precision)
-                gain = share * model.own_variance[terms[i, field]] * stray
-                learned = share * gain * within_cells
-                # The cell leans less on the shared prediction, and takes over that much of it.
-                shared = product(model.tasks, task, model.actions, column)
-                cell[cells.OWN] += gain * pull + learned * shared
-                cell[cells.LEARNED] += learned
-                cell[cells.ROWS] += weight
-        common[LEVEL] += pull * common[LEVEL_VARIANCE]
-        common[LEVEL_VARIANCE] -= precision * common[LEVEL_VARIANCE] ** 2
-        slot[0] += pull * slot[1]
-        slot[1] -= precision * slot[1] ** 2
+        place = cells.find(model.table, model.keys, task * cells.ACTIONS + action)
+        if model.table[place] == cells.BLANK:
+            model.table[place], model.keys[cell_count] = cell_count, task * cells.ACTIONS + action
+            cell_count += 1
+        # The cell leans less on the shared model, and takes over that much of its prediction.
+        bilinear.coefficients(model.tasks, task, model.actions, action, work.shared)
+        within_cell = weight / (weight * belief[0, CELL_DOUBT] + noise)
+        for term in range(len(work.left)):
+            pull += within_cell * work.left[term] * work.shared[term]
+        stray = model.task_traits[task, STRAY] * model.task_traits[task, NOISE]
+        stray *= model.action_traits[action, NOISE]
+        cells.absorb(model.own, model.table[place], stray, work.left, within_cell, pull)
+        model.cell_rows[model.table[place]] += weight
         model.task_traits[task, ROWS] += weight
         model.action_traits[action, ROWS] += weight
-    return added
+    return cell_count

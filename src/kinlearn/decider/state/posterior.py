@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from kinlearn.decider.state import cells, online
+from kinlearn.decider.state import online
 from kinlearn.decider.state.cells import Cells
 from kinlearn.decider.state.rows import CONTEXT, REWARD, WEIGHT
 from kinlearn.decider.state.side import Side
 from kinlearn.decider.state.units import Fence, Units
-from kinlearn.features.contrasts import Contrasts
+from kinlearn.features.centred import Features
 from kinlearn.inputs import Floats, Ints
 
-_ROWS_AT_ONCE = 65_536  # so that the room reserved for new cells stays small
+_ROWS_AT_ONCE = 16_384  # so that the room reserved for new cells stays small
 
 
 @dataclass
@@ -23,14 +23,12 @@ class Posterior:
 
     tasks: Side
     actions: Side
-    contrasts: Contrasts
+    cells: Cells
+    context: Features
     units: Units
     fence: Fence
-    own_variance: Floats
     slots: Floats
     common: Floats
-    cells: Cells
-    cell_count: int
 
     @cached_property
     def arrays(self) -> online.Arrays:
@@ -39,8 +37,10 @@ class Posterior:
             self.actions.vectors(),
             self.tasks.traits,
             self.actions.traits,
-            *self.cells,
-            self.own_variance,
+            self.cells.table,
+            self.cells.keys,
+            self.cells.rows,
+            self.cells.own,
             self.slots,
             self.common,
             self.units.binary,
@@ -61,28 +61,25 @@ class Posterior:
         rows = np.append(0, kept + 1)
         new_rows = np.full(self.tasks.size, -1)
         new_rows[rows] = np.arange(len(rows))
-        keys, values = self.cells.contents()
-        tasks, columns = np.divmod(keys, cells.COLUMNS)
-        held = new_rows[tasks] >= 0
-        self.cells = Cells.holding((new_rows[tasks] * cells.COLUMNS + columns)[held], values[held])
-        self.cell_count = int(held.sum())
+        self.cells = self.cells.renumbered(new_rows)
         self.tasks.select(rows)
         self._arrays_moved()
 
-    def score(self, tasks: Ints, actions: Ints, context: Floats) -> Floats:
+    def score(self, tasks: Ints, actions: Ints, terms: Floats) -> Floats:
         """See `online.score`."""
-        return online.score(self.arrays, tasks + 1, actions + 1, *self.contrasts.of(context))
+        belief = np.empty((len(tasks), actions.shape[1], 7))
+        online.score(self.arrays, tasks + 1, actions + 1, terms, belief)
+        return belief
 
     def learn(self, rows: Floats, weights: Floats) -> None:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE].copy()
             part[:, WEIGHT] = weights[start : start + _ROWS_AT_ONCE]
             part[:, REWARD] = self._in_units(part[:, REWARD])
-            terms, values = self.contrasts.of(np.ascontiguousarray(part[:, CONTEXT:]))
-            if 2 * (self.cell_count + terms.size) > len(self.cells.keys):
-                self.cells = Cells.holding(*self.cells.contents(), spare=terms.size)
+            if self.cells.reserve(len(part)):
                 self._arrays_moved()
-            self.cell_count += online.learn(self.arrays, part, terms, values)
+            terms = self.context.of(part[:, CONTEXT:])
+            self.cells.size = online.learn(self.arrays, part, terms, self.cells.size)
 
     def _in_units(self, rewards: Floats) -> Floats:
         """What does not fit the units is drawn in, until a refit has judged it."""
@@ -92,51 +89,42 @@ class Posterior:
         rewards = np.where(rewards > highest, high, np.where(rewards < lowest, low, rewards))
         return (rewards - self.units.centre) / self.units.scale
 
-    def check(self, tasks: int, actions: int, variables: int) -> None:
+    def check(self, tasks: int, actions: int) -> None:
         """Kernels do not check their indexes, so the arrays of a file are checked here."""
-        contrasts, terms = self.contrasts, len(self.own_variance)
         sound = self.slots.shape[1:] == (2,) and len(self.slots) > 0 and self.common.shape == (6,)
-        for side, other, shape in (
-            (self.tasks, self.actions, (tasks + 1, 1)),
-            (self.actions, self.tasks, (actions + 1, terms)),
+        for side, other, names, terms in (
+            (self.tasks, self.actions, tasks + 1, 1),
+            (self.actions, self.tasks, actions + 1, 1 + len(self.context.level)),
         ):
             sound &= 0 < side.own <= side.free and side.rank == other.rank
-            sound &= side.mean.shape == (*shape, side.free + other.own)
-            sound &= side.covariance.shape == (*shape, side.free, side.free)
-            sound &= side.traits.shape == (shape[0], 4)
-        variable, start, levels = contrasts.fields[1:].T
-        sound &= ((variable >= 0) & (variable < variables) & (start >= 0) & (-levels < terms)).all()
-        sound &= (start + np.maximum(levels, 1) <= len(contrasts.leaves)).all()
-        for first, count in zip(start, np.maximum(levels, 0), strict=True):
-            sound &= np.isin(contrasts.leaves[first : first + count, 0], range(terms)).all()
-        if not sound or contrasts.leaves.shape[1:] != (2,):
+            sound &= side.mean.shape == (names, terms, side.free + other.own)
+            sound &= side.covariance.shape == (names, terms * side.free, terms * side.free)
+            sound &= side.traits.shape == (names, 4)
+        if not sound:
             raise ValueError("the parts of its posterior differ in size")
 
     def snapshot(self) -> dict[str, Any]:
-        keys, values = self.cells.contents()
         return {
             "tasks": self.tasks.snapshot(),
             "actions": self.actions.snapshot(),
-            "contrasts": self.contrasts._asdict(),
+            "cells": self.cells.snapshot(),
+            "context": self.context._asdict(),
             "units": self.units._asdict(),
             "fence": list(self.fence),
-            "own_variance": self.own_variance.copy(),
             "slots": self.slots.copy(),
             "common": self.common.copy(),
-            "cells": {"keys": keys, "values": values},
         }
 
     @classmethod
     def from_snapshot(cls, snapshot: dict[str, Any]) -> Self:
+        context = Features(**snapshot["context"])
         return cls(
             Side.from_snapshot(snapshot["tasks"]),
             Side.from_snapshot(snapshot["actions"]),
-            Contrasts(**snapshot["contrasts"]),
+            Cells.from_snapshot(snapshot["cells"], 1 + len(context.level)),
+            context,
             Units(**snapshot["units"]),
             Fence(*snapshot["fence"]),
-            snapshot["own_variance"].copy(),
             snapshot["slots"].copy(),
             snapshot["common"].copy(),
-            Cells.holding(snapshot["cells"]["keys"], snapshot["cells"]["values"]),
-            len(snapshot["cells"]["keys"]),
         )

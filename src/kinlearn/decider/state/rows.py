@@ -7,7 +7,7 @@ refit needs. The order of the columns is part of the model file.
 import numpy as np
 
 from kinlearn.decider import settings
-from kinlearn.features.standard import centre_and_unit
+from kinlearn.features.centred import centre_and_unit
 from kinlearn.inputs import Bools, Floats, Ints
 from kinlearn.kernels.sums import sum_by
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from kinlearn.decider.state.bilinear import Vectors
-from kinlearn.features.attributes import AttributeFeatures
-from kinlearn.inputs import Floats, Ints
+from kinlearn.features.centred import Features
+from kinlearn.inputs import Bools, Floats, Ints
 from kinlearn.kernels.growing import grown
 
 NOISE, STRAY, ROWS, REACH = range(4)  # the columns of `traits`
@@ -23,18 +23,13 @@ class Population(NamedTuple):
     slopes: Floats  # (terms, free, 1 + features)
     slope_covariance: Floats  # (terms, free, 1 + features, 1 + features)
 
-    def priors(self, features: Floats) -> tuple[Floats, Floats]:
+    def priors(self, design: Floats, missing: Bools) -> tuple[Floats, Floats]:
         """The mean and variance for names with these features, both (names, terms, free)."""
-        design, missing = with_constant(features), np.isnan(features).astype(np.float64)
-        variance = self.spread + np.inner(missing, self.slopes[:, :, 1:] ** 2)
+        variance = self.spread + np.inner(missing, self.slopes**2)
         for term, component in np.ndindex(self.spread.shape):
             doubt = design @ self.slope_covariance[term, component]
             variance[:, term, component] += np.maximum(np.vecdot(doubt, design), 0)
         return np.inner(design, self.slopes), variance
-
-
-def with_constant(features: Floats) -> Floats:
-    return np.column_stack([np.ones(len(features)), np.nan_to_num(features)])
 
 
 @dataclass
@@ -44,17 +39,18 @@ class Side:
 
     own: int
     size: int
-    features: AttributeFeatures
+    features: Features
+    axes: Floats  # (features, known - 1): from the features to the known scores
     population: Population
     mean: Floats  # (rows, terms, free + known)
-    covariance: Floats  # (rows, terms, free, free)
+    covariance: Floats  # (rows, terms x free, terms x free)
     prior_mean: Floats  # (rows, terms, free)
     prior_variance: Floats
     traits: Floats  # (rows, 4): its rows, and its multiples of the usual noise, stray and spread
 
     @property
     def free(self) -> int:
-        return int(self.covariance.shape[2])
+        return int(self.prior_mean.shape[2])
 
     @property
     def rank(self) -> int:
@@ -62,12 +58,12 @@ class Side:
 
     @property
     def variances(self) -> Floats:
-        """A view of the covariances' diagonals."""
-        return np.einsum("...ii->...i", self.covariance)  # type: ignore[no-any-return]
+        """A view of the covariances' diagonals, as (rows, terms, free)."""
+        diagonals: Floats = np.einsum("nii->ni", self.covariance)
+        return diagonals.reshape(self.prior_mean.shape)
 
     def vectors(self) -> Vectors:
-        mean = self.mean.reshape(-1, self.mean.shape[2])
-        return Vectors(mean, self.covariance.reshape(-1, self.free, self.free), self.own)
+        return Vectors(self.mean, self.covariance, self.own, self.free)
 
     def grow(self, size: int) -> None:
         """Add blank names, up to `size` rows."""
@@ -84,21 +80,24 @@ class Side:
 
     def describe(self, rows: Ints, codes: Floats) -> None:
         """Give these names the prior of their attributes, and move them as far as it bears."""
-        features = self.features.of(codes)
-        mean, variance = self.population.priors(features)
+        design = self.features.of(codes)
+        mean, variance = self.population.priors(design, np.isnan(self.features.of(codes, np.nan)))
         unseen = self.traits[rows, ROWS] == 0
-        self.prior_variance[rows[unseen]] = variance[unseen]
-        self.covariance[rows[unseen]] = variance[unseen, :, :, None] * np.eye(self.free)
-        self.mean[rows[unseen], :, : self.free] = self.prior_mean[rows[unseen]] = mean[unseen]
-        pull = (mean - self.prior_mean[rows]) / self.prior_variance[rows]
-        self.mean[rows, :, : self.free] += np.vecdot(self.covariance[rows], pull[:, :, None])
-        self.mean[rows, 0, self.free + 1 :] = np.nan_to_num(features) @ self.features.axes
+        new, old = rows[unseen], rows[~unseen]
+        self.covariance[new] = 0
+        self.variances[new] = self.prior_variance[new] = variance[unseen]
+        self.mean[new, :, : self.free] = mean[unseen]
+        pull = (mean[~unseen] - self.prior_mean[old]) / self.prior_variance[old]
+        shift = self.covariance[old] @ pull.reshape(len(old), self.covariance.shape[1], 1)
+        self.mean[old, :, : self.free] += shift.reshape(pull.shape)
+        self.mean[rows, 0, self.free + 1 :] = design[:, 1:] @ self.axes
         self.prior_mean[rows] = mean
 
     def snapshot(self) -> dict[str, Any]:
         return {
             "own": self.own,
             "features": self.features._asdict(),
+            "axes": self.axes,
             "population": self.population._asdict(),
             **{name: getattr(self, name)[: self.size].copy() for name in _ARRAYS},
         }
@@ -108,7 +107,8 @@ class Side:
         return cls(
             int(snapshot["own"]),
             len(snapshot["mean"]),
-            AttributeFeatures(**snapshot["features"]),
+            Features(**snapshot["features"]),
+            snapshot["axes"],
             Population(**snapshot["population"]),
             *(np.array(snapshot[name], dtype=np.float64, order="C") for name in _ARRAYS),
         )

@@ -4,22 +4,16 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba.extending import register_jitable
 from scipy.special import expit
 
 from kinlearn.decider import settings
+from kinlearn.decider.state.logistic import click_rates
 from kinlearn.decider.state.rows import ACTION, HIGH, LOW, REWARD, TASK, VARIANCE, places
 from kinlearn.inputs import Bools, Floats
 from kinlearn.kernels.sums import sum_by
 
 _FEWEST_REPEATS = 10  # rows beyond each task's first, before their spread sets the scale
 _SAME_SCALE = 1.5  # an earlier fit in units this close is worth continuing from
-
-
-@register_jitable  # type: ignore[untyped-decorator]
-def flattening(variance: Floats) -> Floats:
-    """k such that the mean of sigmoid(N(m, variance)) is close to sigmoid(k m)."""
-    return 1 / np.sqrt(1 + np.pi / 8 * variance)
 
 
 class Units(NamedTuple):
@@ -59,7 +53,9 @@ class Units(NamedTuple):
     def expected_reward(self, mean: Floats, variance: Floats) -> Floats:
         """The mean reward where the score is Gaussian."""
         if self.binary:
-            return np.asarray(expit((self.centre + mean) * flattening(variance)))
+            return click_rates((self.centre + mean).ravel(), variance.flatten())[0].reshape(
+                mean.shape
+            )
         return self.reward(mean)
 
     def interval(self, mean: Floats, variance: Floats, reach: float) -> tuple[Floats, Floats]:
