@@ -165,7 +165,7 @@ def doubts(
                 doubt = bilinear.action_doubt(actions, action, first, second, moments)
                 doubt += bilinear.task_doubt(tasks, task, vectors, first, second)
                 shared[first, second] = shared[second, first] = doubt
-        for j in range(of_own.shape[1]):
+        for j in range(len(own.variance)):
             of_own[cell, j] = _quadratic(shared, own.gain[cell, j])
         for row in range(layout.starts[cell], layout.starts[cell + 1]):
             variance = cells.unexplained(own, cell, strays[cell], terms[row], left)[1]
