@@ -18,6 +18,7 @@ from kinlearn.sharing import LearnedPrior, LowRank
 from kinlearn.sharing.base import Sharing
 
 _MOST_HEDGE = 0.5
+_CLEAR_CARRY = 2.0  # the standard errors below which a carried share is taken for chance
 
 
 @dataclass
@@ -66,8 +67,8 @@ class Refit:
 def carried_share(moments: Moments, following: Floats) -> float:
     """How much of each task's coefficients at the next step, (M, D), holds at this one too.
 
-    It is their slope within tasks, beside coefficients that all tasks share, and is shrunk to 0
-    unless it stands clear of its error.
+    It is their slope within tasks, beside coefficients that all tasks share, shrunk by its error;
+    or 0, unless it stands clear of that.
     """
     spare = moments.counts.sum() - len(following)
     if spare < len(following):
@@ -81,7 +82,7 @@ def carried_share(moments: Moments, following: Floats) -> float:
     squares = np.vdot(fitted, following[:, 1:]) - shared[0, 0]
     product = np.vdot(cross, following[:, 1:]) - shared[0, 1]
     noise = max(within.squares.sum() - shared[1, 1], 0.0) / spare
-    if product <= 0 or squares <= 0:
+    if squares <= 0 or product <= _CLEAR_CARRY * np.sqrt(noise * squares):
         return 0.0
     return float(np.clip(product / squares - noise / product, 0.0, 1.0))
 
