@@ -13,7 +13,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.growing import grown
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import kernel, part
 from kinlearn.linear.conditioning import choose, choose_again_at, log_likelihood, task_noise
 from kinlearn.linear.prior import Prior, relative_spread
 from kinlearn.linear.roots import inverse_roots
@@ -160,7 +160,7 @@ def _back_up(
     (gram, paid, flows, inputs, barriers), priors, (roots, components, stale_at, variances) = model
     width, least_gain, most_gain, can_end, shocks = optimism
     coefficients, noise_std, actions, _ = sweep
-    n_actions = inputs.shape[2]
+    n_actions, mean = inputs.shape[2], np.empty(inputs.shape[3])
     for i, row in enumerate(tasks.rows):
         own = slice(tasks.bounds[i], tasks.bounds[i + 1])
         sites, values = tasks.sites[own], sweep.values[own]
@@ -168,7 +168,7 @@ def _back_up(
             count, root, x = gram[row, step, 0, 0], roots[row, step], inputs_at(inputs, sites, step)
             sums = target_sums(paid[row, step], flows, sites, step, values)
             sums[-1] += count * priors.paddings[step]
-            mean = _prior_mean(priors, step, count, sums, coefficients[i])
+            _prior_mean(priors, step, count, sums, coefficients[i], mean)
             _subtract(sums, gram[row, step], mean)
             if stale_at[row, step] == 0:
                 components[row, step] = _condition(priors, step, gram[row, step], sums, roots[row])
@@ -186,8 +186,9 @@ def _back_up(
                 coefficients[i, step, j] += mean[j]
 
             q = np.dot(x, coefficients[i, step]).reshape(len(sites), n_actions)
+            moment = step % barriers.shape[1]
             for s, site in enumerate(sites):
-                place, moment = site % len(barriers), step % barriers.shape[1]
+                place = site % len(barriers)
                 for action in range(n_actions):
                     bonus = width * std * math.sqrt(variances[site, step, action])
                     q[s, action] += bonus + barriers[place, moment, action]
@@ -198,31 +199,30 @@ def _back_up(
                 values[s] = reached * min(max(q[s, action], low + least_gain), high + most_gain)
 
 
-@kernel
+@part
 def _prior_mean(
-    priors: StepPriors, step: int, count: float, sums: Floats, coefficients: Floats
-) -> Floats:
-    """One task's, whose `coefficients` (H, D) are known from the next step on."""
+    priors: StepPriors, step: int, count: float, sums: Floats, coefficients: Floats, mean: Floats
+) -> None:
+    """Fill in that of one task, whose `coefficients` (H, D) are known from the next step on."""
     squares = max(sums[-1] - sums[0] ** 2 / max(count, 1.0), 0.0)
     gain = relative_spread(squares, count, priors.usual_spreads[step]) - 1
-    mean: Floats = priors.means[step].copy()
-    carry = priors.carries[step]
     for j in range(len(mean)):
-        mean[j] += gain * priors.trends[step, j]
-        if carry:
-            mean[j] += carry * coefficients[step + 1, j]
-    return mean
+        mean[j] = priors.means[step, j] + gain * priors.trends[step, j]
+        if priors.carries[step]:
+            mean[j] += priors.carries[step] * coefficients[step + 1, j]
 
 
-@kernel
+@part
 def _subtract(sums: Floats, gram: Floats, offset: Floats) -> None:
-    """Make `sums` those of y - x' offset."""
-    for j, fitted in enumerate(np.dot(gram, offset)):
-        sums[-1] += offset[j] * (fitted - 2 * sums[j])
-        sums[j] -= fitted
+    """Make `sums` those of y - x' offset, one term at a time."""
+    for j, weight in enumerate(offset):
+        if weight:
+            sums[-1] += weight * (weight * gram[j, j] - 2 * sums[j])
+            for k in range(len(offset)):
+                sums[k] -= weight * gram[j, k]
 
 
-@kernel
+@part
 def _range(values: Floats, with_zero: bool) -> tuple[float, float]:
     low = high = 0.0 if with_zero or len(values) == 0 else values[0]
     for value in values:
