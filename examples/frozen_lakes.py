@@ -10,8 +10,7 @@ import numpy as np
 
 from kinlearn.rl import BUCMatrixRL, UCMatrixRL
 
-STATES, ACTIONS, HORIZON = 16, 4, 30
-FEATURES = np.eye(STATES * ACTIONS).reshape(STATES, ACTIONS, -1)  # one-hot
+SIZES, HORIZON = (16, 4), 30  # the numbers of states and actions stand for one-hot features
 
 
 def cross(agent, success_rate, episodes):
@@ -38,12 +37,12 @@ def cross(agent, success_rate, episodes):
 
 def compare():
     """The share of goals in the first 50 episodes of new lakes, with and without earlier lakes."""
-    shared = BUCMatrixRL(FEATURES, None, HORIZON)
+    shared = BUCMatrixRL(SIZES, None, HORIZON)
     for success_rate in (0.9, 0.6, 0.8, 0.5, 0.7):
         cross(shared, success_rate, episodes=200)
     return [
         np.mean([cross(agent, success_rate, episodes=50) for success_rate in (0.55, 0.75, 0.95)])
-        for agent in (shared, UCMatrixRL(FEATURES, None, HORIZON))
+        for agent in (shared, UCMatrixRL(SIZES, None, HORIZON))
     ]
 
 
