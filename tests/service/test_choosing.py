@@ -10,7 +10,7 @@ import pytest
 from service.support import MENU
 
 import kinlearn as kl
-from kinlearn.service.choosing import choose, mixed
+from kinlearn.service.choosing import Chooser, mixed
 from kinlearn.service.gain import gain
 from kinlearn.service.messages import DecisionRequest
 
@@ -33,7 +33,7 @@ def test_a_propensity_is_how_often_its_choice_is_made(top):
     model, rng, draws = kl.Decider(seed=0), np.random.default_rng(0), 4000
     model.learn({"task": ["oslo"] * 6, "action": MENU * 2, "reward": [0, 1, 0, 0, 0, 1]})
     request = DecisionRequest(task="oslo", actions=MENU, top=top)
-    choices = [choose(model, request, rng, control_share=0.3, pending=100) for _ in range(draws)]
+    choices = Chooser(model, rng, control_share=0.3, pending=100).choose([request] * draws)
     controls = [choice.places for choice in choices if choice.control]
     assert controls == [[0, 1][: top or 1]] * len(controls)
     assert len(controls) / draws == pytest.approx(0.3, abs=0.025)
@@ -41,6 +41,26 @@ def test_a_propensity_is_how_often_its_choice_is_made(top):
     for choice in choices:
         share = made[tuple(choice.places)] / draws
         assert math.prod(choice.propensities) == pytest.approx(share, abs=0.025)
+
+
+def test_requests_in_a_batch_get_the_chances_that_each_would_alone():
+    model, rng = kl.Decider(seed=0), np.random.default_rng(0)
+    log = {"task": ["oslo", "rome"] * 9, "action": MENU * 6, "size": [1, "big", None] * 6}
+    model.learn(log | {"reward": rng.integers(2, size=18)}, context=["size"])
+    model.retire("gone")
+    requests = [
+        DecisionRequest(task=task, actions=actions, context=context)
+        for task in ("oslo", "rome", "new", 4)
+        for actions in (MENU, MENU[::-1], ["new", "gone", "tea"], ["gone"], ["tea"])
+        for context in (None, {"size": 1}, {"size": "big"}, {"size": None}, {"other": 2})
+    ]
+    chooser = Chooser(model, rng, control_share=0, pending=50)
+    for request, choice in zip(requests, chooser.choose(requests), strict=True):
+        if request.actions == ["gone"]:
+            assert isinstance(choice, kl.InputError)
+        else:
+            (alone,) = chooser._rank([request], given=choice.places)[1]
+            assert choice.propensities == pytest.approx(alone)
 
 
 def stratum(rng, size, share, model_rate, control_rate):

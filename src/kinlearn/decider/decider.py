@@ -240,22 +240,23 @@ class Decider(OnlineLearner):
 
     def _rank(
         self,
-        task: TaskId,
+        tasks: list[TaskId],
         actions: Names,
         context: Any,
         top: int | None,
         rng: np.random.Generator,
         given: list[int] | None = None,
         waiting: int = 1000,
-    ) -> tuple[list[int], list[float]]:
-        """One request's places among `actions` and their propensities, for a caller that keeps its
+    ) -> tuple[list[list[int]], list[list[float]]]:
+        """Each request's places among `actions` and their propensities, for a caller that keeps its
         own pending decisions, of which `waiting` are open. `given` places are priced, not drawn."""
-        asked = arguments.requests(task, actions, context, None)
+        # Each has the chances that it would have alone, so that it can be priced again later.
+        asked = arguments.requests(tasks, actions, context, None)._replace(single=True)
         slots = 1 if top is None else whole("top", top, high=asked.shape[1])
         with self._lock:
             contest = playing.Contest(self._model, asked, slots, waiting + 1)
         places, propensities = contest.rank(self._with_floor, rng, given)
-        return places[0].tolist(), propensities[0].tolist()
+        return places.tolist(), propensities.tolist()
 
     def observe(self, ids: ArrayLike, rewards: ArrayLike, *, skip_unknown: bool = False) -> None:
         """Learn the rewards of earlier decisions: late, in parts and in any order.

@@ -1,6 +1,8 @@
-"""One decision: the model's draw or the caller's own choice, with its true propensity."""
+"""Each decision: the model's draw or the caller's own choice, with its true propensity."""
 
-from collections.abc import Container
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,32 +19,63 @@ class Choice(NamedTuple):
     control: bool
 
 
-def choose(
-    model: Decider,
-    request: DecisionRequest,
-    rng: np.random.Generator,
-    *,
-    control_share: float,
-    retired: Container[str] = (),
-    pending: int = 0,
-) -> Choice:
+@dataclass(frozen=True)
+class Chooser:
     """With chance `control_share`, the actions as listed; otherwise the model's draw.
 
     The model spreads its play more widely the more decisions are `pending`.
     """
-    actions = request.actions
-    question = request.task, actions, request.context, request.top, rng
-    places, propensities = model._rank(*question, waiting=pending)
-    if not control_share:
-        return Choice(places, propensities, False)
-    live = (place for place, action in enumerate(actions) if str(action) not in retired)
-    listed = list(islice(live, len(places)))
-    if len(listed) < len(places):  # an action was retired or revived in this very moment
-        raise InputError("actions: too few of them are not retired")
-    control = rng.random() < control_share
-    if control and places != listed:
-        places, propensities = model._rank(*question, given=listed, waiting=pending)
-    return Choice(places, mixed(places, propensities, listed, control_share), control)
+
+    model: Decider
+    rng: np.random.Generator
+    control_share: float
+    retired: Container[str] = ()
+    pending: int = 0
+
+    def choose(self, requests: Sequence[DecisionRequest]) -> list[Choice | Exception]:
+        """Requests of one shape share a call of the model, whose overhead is most of its cost."""
+        shapes = defaultdict(list)
+        for row, request in enumerate(requests):
+            shapes[len(request.actions), request.top, *(request.context or ())].append(row)
+        choices: dict[int, Choice | Exception] = {}
+        for rows in shapes.values():
+            choices.update(zip(rows, self._choose([requests[row] for row in rows]), strict=True))
+        return [choices[row] for row in range(len(requests))]
+
+    def _choose(self, alike: list[DecisionRequest]) -> list[Choice | Exception]:
+        try:
+            return list(map(self._with_control, alike, *self._rank(alike)))
+        except Exception as error:  # it is one request's failure, and not the batch's
+            return [error] if len(alike) == 1 else [self._choose([each])[0] for each in alike]
+
+    def _rank(
+        self, alike: list[DecisionRequest], given: list[int] | None = None
+    ) -> tuple[list[list[int]], list[list[float]]]:
+        first, actions = alike[0], [request.actions for request in alike]
+        contexts = [request.context or {} for request in alike]
+        return self.model._rank(
+            [request.task for request in alike],
+            first.actions if actions.count(first.actions) == len(alike) else actions,
+            {name: [context[name] for context in contexts] for name in contexts[0]},
+            first.top,
+            self.rng,
+            given=given,
+            waiting=self.pending,
+        )
+
+    def _with_control(
+        self, request: DecisionRequest, places: list[int], chances: list[float]
+    ) -> Choice:
+        if not self.control_share:
+            return Choice(places, chances, False)
+        live = (n for n, action in enumerate(request.actions) if str(action) not in self.retired)
+        listed = list(islice(live, len(places)))
+        if len(listed) < len(places):  # an action was retired or revived in this very moment
+            raise InputError("actions: too few of them are not retired")
+        control = self.rng.random() < self.control_share
+        if control and places != listed:
+            (places,), (chances,) = self._rank([request], given=listed)
+        return Choice(places, mixed(places, chances, listed, self.control_share), control)
 
 
 def mixed(places: list[int], chances: list[float], listed: list[int], share: float) -> list[float]:

@@ -13,7 +13,7 @@ from pydantic_core import from_json, to_json
 from kinlearn.inputs import InputError
 from kinlearn.service import messages
 from kinlearn.service.batching import Batcher
-from kinlearn.service.choosing import choose
+from kinlearn.service.choosing import Choice, Chooser
 from kinlearn.service.gain import gain
 from kinlearn.service.learning import LearningLoop
 from kinlearn.service.messages import DecisionRequest
@@ -123,19 +123,24 @@ class Service:
         if value not in (0, 1) and self.replica.model.reward == "binary":
             raise InputError(f"{name} must be 0 or 1, since the model was made for binary rewards")
 
-    def _new_record(self, request: DecisionRequest) -> Record:
-        settings, now, version = self.settings, self.clock(), self.replica.step
-        retired = self.replica.retired
+    def _drafts(self, requests: list[DecisionRequest]) -> list[Record | Exception]:
+        replica, loop = self.replica, self.loop
+        version, retired = replica.step, replica.retired
+        others = loop.pending + len(requests) - 1
+        chooser = Chooser(replica.model, self.rng, self.settings.control, retired, others)
+        loop.pending += len(requests)
+        return [
+            choice
+            if isinstance(choice, Exception)
+            else self._new_record(request, choice, version, retired)
+            for request, choice in zip(requests, chooser.choose(requests), strict=True)
+        ]
+
+    def _new_record(
+        self, request: DecisionRequest, choice: Choice, version: int, retired: frozenset[str]
+    ) -> Record:
+        settings, now = self.settings, self.clock()
         gone = retired and [action for action in request.actions if str(action) in retired]
-        choice = choose(
-            self.replica.model,
-            request,
-            self.rng,
-            control_share=settings.control,
-            retired=retired,
-            pending=self.loop.pending,
-        )
-        self.loop.pending += 1
         return {
             "id": _new_id(now) if request.id is None else str(request.id),
             "time": now,
@@ -156,10 +161,10 @@ class Service:
         }
 
     def _write(self, items: list[DecisionRequest | Reward]) -> list[object]:
-        """One transaction for a batch. Choosing in a row, too, keeps the CPU's caches warm."""
+        """One transaction for a batch."""
         requests = [item for item in items if isinstance(item, DecisionRequest)]
         rewards = [item for item in items if isinstance(item, Reward)]
-        drafts = list(map(self._draft, requests))
+        drafts = self._drafts(requests)
         records = [draft for draft in drafts if isinstance(draft, dict)]
         with self.database.writing() as connection:
             tally = tallies.Tally(self.loop.name)
@@ -170,12 +175,6 @@ class Service:
             tally.write(connection)
         answers = map(_outcome, requests, drafts, repeat(stored))
         return [next(verdicts) if isinstance(item, Reward) else next(answers) for item in items]
-
-    def _draft(self, request: DecisionRequest) -> Record | Exception:
-        try:
-            return self._new_record(request)
-        except Exception as error:  # it is this request's failure, and not the batch's
-            return error
 
 
 def _outcome(

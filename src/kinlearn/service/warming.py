@@ -5,7 +5,7 @@ import numpy as np
 from kinlearn.decider import Decider
 from kinlearn.loading import from_bytes
 from kinlearn.service.changes import apply
-from kinlearn.service.choosing import choose
+from kinlearn.service.choosing import Chooser
 from kinlearn.service.messages import Context, DecisionRequest
 from kinlearn.service.store.decisions import Lesson
 from kinlearn.service.store.journal import Change
@@ -28,7 +28,7 @@ def warm_up() -> None:
         model = from_bytes(model._to_bytes())
         for top in (None, 2):
             request = DecisionRequest(task=0, actions=[0, 1, 2, 3], context=context, top=top)
-            choose(model, request, rng, control_share=1.0)
+            Chooser(model, rng, control_share=1.0).choose([request, request])
         model.predict([0], [0, 3], context)
         model.interval([0], [0, 3], context)
     apply(model, Change("retire", [0]))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -62,7 +63,7 @@ class Timing:
     """ASGI middleware. Requests are labelled by their route's pattern, which holds no names."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._seconds = app, metrics.request_seconds
+        self._app, self._seconds = app, cache(metrics.request_seconds.labels)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.perf_counter()
@@ -70,9 +71,7 @@ class Timing:
         async def timed(message: Message) -> None:
             if message["type"] == "http.response.start":
                 route = scope.get("pattern") or getattr(scope.get("route"), "path_format", "")
-                self._seconds.labels(route, message["status"]).observe(
-                    time.perf_counter() - started
-                )
+                self._seconds(route, message["status"]).observe(time.perf_counter() - started)
             await send(message)
 
         await self._app(scope, receive, timed)
