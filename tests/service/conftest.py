@@ -3,6 +3,8 @@ from contextlib import ExitStack
 import pytest
 from service.support import Clock, Local, PostgreSQL, Process
 
+from kinlearn.service.warming import warm_up
+
 
 @pytest.fixture(scope="session")
 def postgresql():
@@ -23,8 +25,14 @@ def store(request, file):
     return request.getfixturevalue("postgresql").new_store()
 
 
+@pytest.fixture(scope="session")
+def compiled():
+    """As the command does first. Compiling inside a request would run out its patience."""
+    warm_up()
+
+
 @pytest.fixture
-def start():
+def start(compiled):
     """Starts services in this process. All share one clock."""
     clock = Clock()
     with ExitStack() as stack:

@@ -347,7 +347,7 @@ class Decider(OnlineLearner):
     def predict(self, tasks: Tasks, actions: Names, context: Any = None) -> Floats:
         """The expected reward of each action in the first slot: (n, K), or (K,) for one bare task.
 
-        The arguments are those of `choose`. It changes nothing.
+        `tasks`, `actions` and `context` are as in `choose`. It changes nothing.
         """
         asked = arguments.requests(tasks, actions, context, None)
         with self._lock:
@@ -361,7 +361,7 @@ class Decider(OnlineLearner):
     ) -> Range:
         """`low` and `high`, between which each expected reward lies with probability `level`.
 
-        The other arguments, and the shapes, are those of `predict`.
+        `tasks`, `actions`, `context` and the shapes are as in `predict`.
         """
         reach = float(ndtri((1 + number("level", level, high=1 - 1e-9, above=True)) / 2))
         asked = arguments.requests(tasks, actions, context, None)
@@ -376,7 +376,8 @@ class Decider(OnlineLearner):
         """The chance that the same call to `choose` would put each action in the first slot.
 
         It changes nothing. Play spreads as more decisions wait for their rewards, so the chances
-        depend on how many are pending, and on how many tasks are asked about at once.
+        depend on how many are pending, and on how many tasks are asked about at once. `tasks`,
+        `actions`, `context` and `available` are as in `choose`.
         """
         asked = arguments.requests(tasks, actions, context, available)
         with self._lock:
@@ -469,10 +470,11 @@ class Decider(OnlineLearner):
 
     def __repr__(self) -> str:
         model, kind = self._model, "0/1" if self.binary else "real"
+        rank = model.posterior.tasks.rank
         return (
             f"Decider with {len(model.tasks):,} tasks, {len(model.actions):,} actions and "
-            f"{self.rows:,} {kind} rewards; tasks differ along {model.posterior.tasks.rank} "
-            "shared directions"
+            f"{self.rows:,} {kind} rewards; tasks differ along {rank} "
+            f"shared direction{'s' * (rank != 1)}"
         )
 
     def _repr_html_(self) -> str:

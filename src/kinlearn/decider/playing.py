@@ -45,7 +45,7 @@ class Contest:
         # Requests that differ only in their task are scored once for each task.
         self._alike: Ints | None = None
         if len(tasks) > 1:
-            distinct = len(set(asked.tasks))
+            distinct = 1 if asked.single else len(set(asked.tasks))
             if len(actions) == len(context) == 1 and asked.available is None:
                 tasks, self._alike = np.unique(tasks, return_inverse=True)
         self._draws = np.empty((2, len(tasks), count))

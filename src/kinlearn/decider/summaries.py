@@ -22,6 +22,9 @@ _FEWEST_CANDIDATES = 20
 
 @dataclass(frozen=True, repr=False)
 class _Summary(Tabular):
+    def _title(self) -> str:
+        return (self.__doc__ or "").partition("\n")[0]
+
     def _columns(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
