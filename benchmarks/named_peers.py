@@ -250,7 +250,7 @@ class DeciderByRequest:
             self.decider.observe(decision, reward)
 
 
-_ON_OFFERS = {"model": "-q sa", "rate": 0.015, "gamma": 3}  # as rivals.py tunes it
+_ON_OFFERS = {"model": "-q sa --power_t 0", "rate": 0.015, "gamma": 3}  # as rivals.py tunes it
 OFFERS_LEARNERS = {
     "Decider, in batches": lambda seed: kl.Decider(seed=seed),
     "Decider, one request at a time": DeciderByRequest,

@@ -26,7 +26,7 @@ from kinlearn import intervals
 from kinlearn.envs import LinearBandits
 
 FAMILIES = ("low-rank", "near", "bias", "unrelated")
-NOISY = ("visitors", "weka")  # tuned on three seeds, where one serves for the others
+TUNING_SEEDS = {"visitors": 10, "weka": 3}  # these are noisy; one seed serves for the others
 
 
 class Rival(NamedTuple):
@@ -58,8 +58,8 @@ def clicks(name):
 
     by_task = ["-q sa -q ta", "--lrq ta2"] if name == "offers" else []  # a visitor comes once
     models = ["-q sa --coin", "", "-q sa", *by_task, "-q sa --power_t 0"]
-    hybrid = {"explore": [0.3, 0.6, 1], "crossed": [0.06, 0.12, 0.25, 0.5, 1]}
-    hybrid |= {"shared": [0.25, 0.5, 1], "own": [0] if name == "visitors" else [0, 0.1, 0.2]}
+    hybrid = {"explore": [0, 0.15, 0.3, 0.6, 1], "crossed": [0.06, 0.12, 0.25, 0.5, 1]}
+    hybrid |= {"shared": [0.25, 0.5, 1], "own": [0] if name == "visitors" else [0, 0.1, 0.2, 0.4]}
     rivals = {
         "wabbit": _wabbit(models, rates=[0.002, 0.005, 0.015, 0.05, 0.15, 0.5]),
         "hybrid": Rival(partial(named_peers.Hybrid, logistic=True), hybrid),
@@ -161,7 +161,7 @@ def main():
         for name, rival in contest.rivals.items():
             if name in (options.rivals or contest.rivals):
                 results = Results(options.out / f"{problem}.{name}.json", contest, rival)
-                settings = results.tuned(seeds[: 3 if problem in NOISY else 1])
+                settings = results.tuned(seeds[: TUNING_SEEDS.get(problem, 1)])
                 regrets = results.regrets(settings, seeds)
                 ratio = f"{intervals.ratio(ours, regrets):.2f}" if ours else ""
                 row(problem, name, f"{intervals.mean(regrets)}", ratio, json.dumps(settings))
