@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 BENCH_VENV ?= .venv-bench
 LOWEST_VENV ?= .venv-lowest
 
-.PHONY: demo test test-servers fuzz lint lowest bench rivals
+.PHONY: demo test test-servers fuzz lint docs lowest bench rivals
 
 demo: $(VENV)/.installed
 	$(BIN)/kinlearn demo --out results/demo
@@ -26,6 +26,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site, in site/. It needs no network, and a warning fails it.
+docs: $(VENV)/.installed-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 # The tests, with every dependency at the lowest version that pyproject.toml allows. Those
 # versions have wheels for Python 3.11. Some of the tests: make lowest ARGS="tests/cli"
