@@ -29,9 +29,22 @@ def bandit(name, seed):
 
 def sized(clock="process_time", **sizes):
     """The default learner on `LargeBandits` of these sizes."""
-    small = sizes | {"tasks": 100, "dimension": 32, "rounds": WARM_UP_ROUNDS, "candidates": 20}
-    play_rounds(Kinlearn, LargeBandits(**small), 0)
+    small = sizes | {"tasks": 100, "rounds": WARM_UP_ROUNDS, "candidates": 20}
+    for dimension in 32, 64:  # wide features have kernels of their own
+        play_rounds(Kinlearn, LargeBandits(**small | {"dimension": dimension}), 0)
     return play_rounds(Kinlearn, LargeBandits(**sizes), 0, getattr(time, clock))
+
+
+def crowd(tasks, rounds, batch=20_000):
+    """Rank-3 tasks with 32 features, which come a batch at a time to 20 shared candidates."""
+    rng, learner, seconds = np.random.default_rng(1000), Kinlearn(None, 0), 0.0
+    weights, basis = rng.normal(size=(tasks, 3)), rng.normal(0, 96**-0.5, (3, 32))
+    for ids in [*np.array_split(np.arange(tasks), tasks // batch)] * rounds:
+        offered, began = rng.normal(0, 32**-0.5, (20, 32)), time.process_time()
+        played = offered[learner.choose(ids, offered)]
+        learner.observe(rng.normal(np.vecdot(played @ basis.T, weights[ids]), 0.5))
+        seconds += time.process_time() - began
+    return {"speed": tasks * rounds / seconds}
 
 
 def play_rounds(contender, problem, seed, clock=time.process_time):

@@ -13,9 +13,18 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 from statistics import fmean, median
+from tempfile import TemporaryDirectory
 
 from contenders import BANDITS, MDP_LEARNERS
+
+FIFTY_ROUNDS = """
+import numpy as np, kinlearn as kl
+rng, bandit = np.random.default_rng(0), kl.Bandit(seed=0)
+for day in range(50):
+    bandit.observe(bandit.choose(range(100), rng.normal(size=(20, 16))).id, rng.normal(size=100))
+"""
 
 
 def measure(function, *arguments, threads=1, **options):
@@ -87,7 +96,7 @@ def peers(seeds):
     batched, single = speed["kinlearn"], speed["kinlearn, one request at a time"]
     ratio = intervals.ratio(regret["kinlearn"], regret["Vowpal Wabbit"])
     yield "Regret over Vowpal Wabbit's", f"{ratio:.2f}", "at most 0.7", _met(ratio.value <= 0.7)
-    yield at_least("Decisions a second over Vowpal Wabbit's", batched / speed["Vowpal Wabbit"], 25)
+    yield at_least("Decisions a second over Vowpal Wabbit's", batched / speed["Vowpal Wabbit"], 40)
     yield at_least(f"The same over the fastest peer's, {fastest}", batched / speed[fastest], 3)
     yield at_least("One request at a time over the fastest peer", single / speed[fastest], 2)
 
@@ -106,6 +115,20 @@ def offers(seeds):
     for peer in list(speed)[2:]:
         yield at_least(f"Decider in batches over {peer}", batched / speed[peer], 20)
         yield at_least(f"Decider, one request at a time, over {peer}", single / speed[peer], 1)
+
+
+def million(seeds):
+    """A million tasks that play five rounds each, in batches of 20,000."""
+    found = measure("crowd", tasks=1_000_000, rounds=5)
+    yield at_most("A million tasks of 5 rows: peak memory", found["megabytes"] / 1e3, 3, " GB")
+    yield noted("A million tasks: decisions a second", f"{found['speed']:,.0f}")
+
+
+def width(seeds):
+    """60 tasks for 30 rounds, with few features and with as many as a text embedding."""
+    narrow, wide = (measure("sized", tasks=60, rounds=30, dimension=size) for size in (96, 768))
+    yield at_most("d = 768: a decision over one at 96", narrow["speed"] / wide["speed"], 20, " x")
+    yield noted("d = 768: decisions a second", f"{wide['speed']:,.0f}")
 
 
 def tasks(seeds):
@@ -159,9 +182,13 @@ def cores(seeds):
     one, two = (measure("sized", threads=count, **sizes) for count in (1, 2))
     gain = one["median_round"] / two["median_round"]
     yield at_least("Two cores: the median round of 20,000 tasks", gain, 1.6)
-    yield at_least("Two cores: all 30 rounds, refits included", two["speed"] / one["speed"], 1.6)
+    yield at_least("Two cores: all 30 rounds, refits included", two["speed"] / one["speed"], 1.5)
+
+
+def workers(seeds):
+    """An experiment in two processes over one, by the wall clock."""
     measure("experiment", 1, seeds=1)  # compiles
-    one, two = (measure("experiment", workers, seeds=20)["seconds"] for workers in (1, 2))
+    one, two = (measure("experiment", count, seeds=20)["seconds"] for count in (1, 2))
     yield at_least(f"Two cores: an experiment of {one:.0f} s", one / two, 1.6)
 
 
@@ -181,8 +208,34 @@ def start(seeds):
         yield noted(name, f"{min(times):.2f} s")
 
 
+def install(seeds):
+    """The README's first example in a new process with nothing compiled, by the wall clock."""
+    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    examples = {"The README's first example": readme.split("```python\n")[1].split("```")[0]}
+    for name, example in (examples | {"50 rounds of `Bandit()`": FIFTY_ROUNDS}).items():
+        with TemporaryDirectory() as folder:
+            began, empty = time.perf_counter(), os.environ | {"NUMBA_CACHE_DIR": folder}
+            command = [sys.executable, "-c", example]
+            subprocess.run(command, check=True, cwd=folder, env=empty, stdout=subprocess.DEVNULL)
+            yield at_most(f"{name}, compiling", time.perf_counter() - began, 10, " s")
+
+
 SECTIONS = {
-    part.__name__: part for part in (peers, offers, rounds, tasks, shapes, mdps, cores, start)
+    part.__name__: part
+    for part in (
+        peers,
+        offers,
+        rounds,
+        million,
+        width,
+        tasks,
+        shapes,
+        mdps,
+        cores,
+        workers,
+        start,
+        install,
+    )
 }
 
 

@@ -108,7 +108,7 @@ def test_a_bad_row_is_named_and_changes_nothing(bad, tmp_path):
         (lambda bandit: bandit.remove("unseen"), "unseen"),
         (lambda bandit: bandit.choose(0, np.broadcast_to(0.0, (10**8, 4))), "limit"),
         (lambda bandit: bandit.choose(0, np.broadcast_to(0.0, (10**5, 10**5))), "columns"),
-        (lambda _: kl.Bandit().choose(range(5000), np.ones((1, 4000))), "GiB"),
+        (lambda _: kl.Bandit().choose(range(600_000), np.ones((1, 4000))), "GiB"),
     ],
 )
 def test_a_mistake_names_its_argument(call, named, tmp_path):

@@ -1,5 +1,6 @@
 """Algorithm 1 of Hu, Chen, Jin, Li and Wang, against general-purpose solvers and its lemma."""
 
+import warnings
 from itertools import product
 
 import numpy as np
@@ -106,3 +107,11 @@ def test_it_beats_learning_alone(arms):
     sizes = {"tasks": 40, "dimension": 12, "rounds": 60, "arms": arms}
     alone = min(regret(kl.LinUCB(width, seed=0), problem(**sizes)) for width in (0, 0.2, 0.6))
     assert regret(kl.MTLROFUL(2, seed=0), problem(**sizes)) < 0.75 * alone
+
+
+@pytest.mark.parametrize("option", [{"delta": 0.1}, {"rounds": 100}])
+def test_options_of_the_theory_warn_where_they_do_nothing(option):
+    with pytest.warns(UserWarning, match="do nothing"):
+        kl.MTLROFUL(2, **option)
+    with warnings.catch_warnings(action="error"):
+        kl.MTLROFUL(2, radius="theory", **option)

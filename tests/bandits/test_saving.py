@@ -70,10 +70,8 @@ def test_a_new_process_continues_exactly(tmp_path):
 def test_format_1_opens_whole(rule):
     bandit = kl.load(FIXTURES / f"{rule}.kin")
     assert name(bandit.sharing) == rule
-    found, stored = (
-        bandit.predict(bandit.tasks, np.eye(4)),
-        np.array(bandit.metadata["predictions"]),
-    )
+    found = bandit.predict(bandit.tasks, np.eye(4))
+    stored = np.array(bandit.metadata["predictions"])
     # For a task with fewer rows than the rank, the file holds rounding that was amplified to 1e-5.
     flat = (bandit.coefficients().count < 2) & (rule == "LowRank")
     assert_allclose(found[~flat], stored[~flat])
@@ -82,3 +80,17 @@ def test_format_1_opens_whole(rule):
     rows = bandit.coefficients().count.sum()
     play(bandit, range(10, 30))
     assert bandit.coefficients().count.sum() == rows + 120
+
+
+@pytest.mark.parametrize("rule", ["LearnedPrior", "LowRank", "Pooled", "SharedBias", "Independent"])
+def test_format_2_opens_whole(rule):
+    """Each file has tasks whose rows are logged, tasks with a factor, and six pending decisions."""
+    bandit = kl.load(FIXTURES.with_name("format2") / f"{rule}.kin")
+    stored = bandit.metadata
+    assert name(bandit.sharing) == rule
+    assert_allclose(bandit.predict(bandit.tasks, np.eye(4)), stored["predictions"], atol=1e-9)
+    assert_allclose(bandit.uncertainty(bandit.tasks, np.eye(4)), stored["uncertainty"])
+    assert bandit.coefficients().count.tolist() == stored["counts"]
+    assert bandit.is_pending(stored["pending"]).sum() == 6
+    play(bandit, range(10, 30))
+    assert bandit.coefficients().count.sum() == sum(stored["counts"]) + 120

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import kinlearn as kl
 from kinlearn.kernels.triangular import unpack
-from kinlearn.linear.store import Store
+from kinlearn.linear.store import ONCE, Store
 
 TASKS, SIDE = np.arange(6), 9
 seeds = st.integers(0, 2**32 - 1)
@@ -28,11 +28,11 @@ class Twin:
         for size in self.rng.integers(1, 6, size=batches):
             tasks = self.rng.choice(TASKS, size, p=[0.4, 0.3, 0.15, 0.1, 0.05, 0])
             rows = np.column_stack([np.ones(size), self.rng.normal(size=(size, SIDE - 1))])
-            weights = self.rng.random(size) + 0.5 if size % 2 else None
+            weights = self.rng.random(size) + 0.5 if size % 2 else ONCE
             self.store.add(tasks, rows, self.keep, weights)
             for i, (task, row) in enumerate(zip(tasks, rows, strict=True)):
                 self.products[task] *= self.keep
-                self.products[task] += np.outer(row, row) * (1 if weights is None else weights[i])
+                self.products[task] += np.outer(row, row) * weights[i % len(weights)]
                 self.seen[task].append(row)
         return self
 

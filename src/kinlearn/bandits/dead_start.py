@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from kinlearn.inputs import Floats
-from kinlearn.sharing.learned import settings
+from kinlearn.linear import settings
 
 
 @dataclass

@@ -35,6 +35,9 @@ class DecisionLog:
         self._lock = threading.Lock()
         self._version: int | None = None  # in the last start event written
 
+    def __repr__(self) -> str:
+        return f"DecisionLog({str(self.path)!r})"
+
     def decided(
         self,
         ids: Ints,

@@ -68,6 +68,9 @@ class ExploreThenCommit:
         self._round = 0
         self._played: Floats | None = None
 
+    def __repr__(self) -> str:
+        return f"ExploreThenCommit({self.rank}, {self.rounds}) after {self._round} rounds"
+
     def choose(
         self, tasks: Tasks, features: ArrayLike | UnitBall, available: ArrayLike | None = None
     ) -> Decision:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats, InputError, Ints
 from kinlearn.kernels.growing import resized
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import formula, kernel
 
 _CLOSED = _NOWHERE = -1
 _LEAST_ROOM = 1024
@@ -128,7 +128,7 @@ class Pending:
         return pending
 
 
-@kernel
+@formula
 def _first_slot(decision: int, size: int) -> int:
     """Fibonacci hashing, which spreads runs of consecutive ids over the table."""
     return ((decision * -0x61C8864680B583EB) >> 32) & (size - 1)
@@ -155,8 +155,8 @@ def _append(
     offered: Floats,
     actions: Ints,
 ) -> None:
-    for i, row in enumerate(new_rows):
-        ids[start + i], rows[start + i] = new_ids[i], row
+    for i in range(len(new_rows)):
+        ids[start + i], rows[start + i] = new_ids[i], new_rows[i]
         for j in range(payload.shape[1]):
             payload[start + i, j] = offered[i if len(offered) > 1 else 0, actions[i], j]
     _enter(table, ids, start, start + len(new_rows))
@@ -173,19 +173,19 @@ def _find(
     once: bool,
     places: Ints,
 ) -> int:
-    found_rows, missing = np.empty_like(wanted), 0
-    for i, decision in enumerate(wanted):
-        slot = _first_slot(decision, len(table))
-        while table[slot] != _NOWHERE and ids[table[slot]] != decision:
+    missing = 0
+    for i in range(len(wanted)):
+        slot = _first_slot(wanted[i], len(table))
+        while table[slot] != _NOWHERE and ids[table[slot]] != wanted[i]:
             slot = (slot + 1) & (len(table) - 1)
         places[i] = place = table[slot]
-        if not start <= place < stop or rows[place] == _CLOSED:
+        if not start <= place < stop or rows[place] < 0:
             places[i], missing = _NOWHERE, missing + 1
         elif once:  # it passes for closed until the search ends
-            found_rows[i], rows[place] = rows[place], _CLOSED
-    for i, place in enumerate(places):
-        if once and place != _NOWHERE:
-            rows[place] = found_rows[i]
+            rows[place] = -2 - rows[place]
+    for i in range(len(places) if once else 0):
+        if places[i] != _NOWHERE:
+            rows[places[i]] = -2 - rows[places[i]]
     return missing
 
 

@@ -67,7 +67,7 @@ def share_best(scores: Floats, available: Bools) -> Floats:
 
 def draw(probabilities: Floats, uniforms: Floats) -> tuple[Ints, Floats]:
     """An action for each row by inverting its distribution, and that action's probability."""
-    actions, chances = np.zeros(len(uniforms), dtype=np.int64), np.zeros(len(uniforms))
+    actions, chances = np.zeros(len(uniforms), np.int64), np.zeros(len(uniforms))
     _draw(probabilities, uniforms, actions, chances)  # a kernel is slow to return an array
     return actions, chances
 

@@ -1,6 +1,7 @@
 """Optimism for all tasks at once, within one confidence set."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
@@ -50,6 +51,8 @@ class JointOptimism(Exploration):
         number("misspecification", self.misspecification)
         if self.misspecification and self.radius != "theory":
             raise InputError('misspecification widens only radius="theory"')
+        if self.radius != "theory" and (self.rounds, self.delta) != (None, JointOptimism.delta):
+            warnings.warn('rounds and delta do nothing unless radius="theory"', stacklevel=3)
 
     def _radius(self, belief: Belief, tasks: int, deciding: int) -> float:
         """For `deciding` requests at once, among `tasks` tasks."""

@@ -1,10 +1,12 @@
 """The one way that kinlearn compiles a function."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
@@ -39,6 +41,24 @@ def part(function: Function) -> Function:
     call its `py_func`.
     """
     return cast(Function, numba.njit(**_OPTIONS, **_NO_PYTHON, _nrt=False)(function))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Tells a terminal, once, why it is being kept waiting."""
+
+    told = False
+
+    def on_start(self, compiling: Any) -> None:
+        ours = str(compiling.data["dispatcher"].py_func.__module__).startswith("kinlearn.")
+        if ours and not self.told and sys.stderr is not None and sys.stderr.isatty():
+            self.told = True
+            print("kinlearn: compiling for this machine, on first use only...", file=sys.stderr)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]

@@ -11,10 +11,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats
 from kinlearn.kernels.jit import formula, kernel
-
-_PATIENCE = 100.0  # the rows at which a wider hypothesis has doubled its odds
-_DOUBT = 8.0  # in log odds
-_RUT = 10.0  # the rows that one counts as, in a task that has only ever played one candidate
+from kinlearn.linear import settings
 
 
 @formula
@@ -40,10 +37,10 @@ def choose(evidence: Floats, count: float) -> int:
     narrow a one it would never try the rest. So a wider one is favoured once the usual one has
     been rejected, and as the task's rows, and with them its likely future, grow.
     """
-    chosen, favour = 0, math.log1p((count / _PATIENCE) ** 2)
+    chosen, favour = 0, math.log1p((count / settings.RESTLESS_ROWS) ** 2)
     for hypothesis in range(1, len(evidence)):
         if evidence[hypothesis] + favour > evidence[chosen]:
-            chosen, favour = hypothesis, favour + _DOUBT
+            chosen, favour = hypothesis, favour + settings.REJECTED_ODDS
     return chosen
 
 
@@ -54,7 +51,7 @@ def rows_in_a_rut(count: Any, variety: Any) -> Any:
     `variety` is their sum of squared deviations in standard units: about the number of rows that
     were not on the task's usual candidate. A task that tries everything needs no favour.
     """
-    return _RUT * count / (1 + variety)
+    return settings.RUT_ROWS * count / (1 + variety)
 
 
 @formula

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlearn.inputs import Floats, Ints
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import formula, kernel
 
 REMEMBERED = 12
 TALLIES = 3
@@ -23,7 +23,7 @@ class Pulls(NamedTuple):
     weights: Floats  # features @ weights is the fingerprint
 
 
-@kernel
+@formula
 def same_fingerprint(first: float, second: float) -> bool:
     return math.fabs(first - second) <= 1e-14 * math.fabs(first)
 

@@ -72,10 +72,13 @@ class Dataset:
         return self.source(self.places)
 
 
-def parts(floats: Floats | Ints) -> list[slice]:
-    """Runs of tasks, which take this many `floats` each, that are small enough for the cache."""
-    changes = 1 + np.flatnonzero(np.diff(np.cumsum(floats) // _FLOATS_AT_ONCE))
-    return [slice(*ends) for ends in pairwise([0, *changes, len(floats)]) if len(floats)]
+def parts(floats: Floats | Ints, start: int = 0) -> list[slice]:
+    """Runs that fit in the cache, of the tasks from `start`, which take `floats` each."""
+    totals, stop = floats.cumsum(), start + len(floats)
+    if len(floats) and totals[-1] <= _FLOATS_AT_ONCE:
+        return [slice(start, stop)]
+    firsts = start + np.flatnonzero(np.diff(totals // _FLOATS_AT_ONCE, prepend=-1))
+    return [slice(*ends) for ends in pairwise([*firsts, stop])]
 
 
 @kernel

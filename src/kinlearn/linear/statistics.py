@@ -12,9 +12,7 @@ from kinlearn.linear import repeats
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.reward_sums import add_rewards, merge_sums
 from kinlearn.linear.rows import Dataset, Rows, parts
-from kinlearn.linear.store import Store
-
-_ONCE = np.ones(1)
+from kinlearn.linear.store import ONCE, Store
 
 
 class Statistics:
@@ -54,13 +52,12 @@ class Statistics:
             self.recent = resized(self.recent, length, np.nan)
             self.reward_sums = resized(self.reward_sums, length)
 
-    def add(self, rows: Ints, played: Floats, keep: float, weights: Floats | None = None) -> None:
+    def add(self, rows: Ints, played: Floats, keep: float, weights: Floats = ONCE) -> None:
         """Add each of `played`, [1, x, y], to its task in order, as if `weights` times.
 
         Each multiplies the weight of its task's past by `keep`.
         """
         self.store.add(rows, played, keep, weights)
-        weights = _ONCE if weights is None else weights
         add_rewards(self.reward_sums, rows, played, weights, keep)
         pulls = self.recent, self.tallies, self.fingerprint_weights
         repeats.remember(*pulls, rows, played, weights, keep)

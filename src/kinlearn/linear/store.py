@@ -19,7 +19,7 @@ from kinlearn.linear.rows import Rows
 _NONE = -1
 # For each task: its factor's slot, or else its newest entry in the log and how many it has there.
 _SLOT, _NEWEST, _LOGGED = range(3)
-_FLOATS_AT_ONCE = 2**20
+ONCE = np.ones(1)  # a weight of 1 for every row
 
 
 class Store:
@@ -48,24 +48,20 @@ class Store:
 
     def sizes(self, tasks: Ints) -> Ints:
         """The most rows that `read` gives each task."""
-        slots, _, logged = self._tasks[tasks].T
-        return np.where(slots == _NONE, np.maximum(logged, 1), self.side)
+        known = self._tasks[tasks]
+        return np.where(known[:, _SLOT] == _NONE, np.maximum(known[:, _LOGGED], 1), self.side)
 
-    def add(self, tasks: Ints, rows: Floats, keep: float, weights: Floats | None = None) -> None:
+    def add(self, tasks: Ints, rows: Floats, keep: float, weights: Floats = ONCE) -> None:
         """Add the rows in order. Each multiplies the weight of its task's past by `keep`."""
-        if len(rows) > (step := 1 + _FLOATS_AT_ONCE // self.side):
-            for part in (slice(start, start + step) for start in range(0, len(rows), step)):
-                self.add(tasks[part], rows[part], keep, None if weights is None else weights[part])
-            return
         if self._entries + len(rows) > len(self._log):
             self._extend_log(self._entries + len(rows))
-        self._weights[self._entries : self._entries + len(rows)] = 1 if weights is None else weights
-        slots = np.empty_like(tasks)
-        log = self._log, self._weights, self._earlier, self._entries
+        slots = tasks.copy()
         self._entries, longest = _append(
-            *log, self._tasks, self.extremes, self._factor_extremes, tasks, rows, keep, slots
+            *(self._log, self._weights, self._earlier, self._entries),
+            *(self._tasks, self.extremes, self._factor_extremes),
+            *(slots, rows, weights, keep),
         )
-        weighted = rows if weights is None else rows * np.sqrt(weights)[:, None]
+        weighted = rows if weights is ONCE else rows * np.sqrt(weights)[:, None]
         triangular.add_rows(self._factors, slots, weighted, math.sqrt(keep))
         if longest > self.most_logged:
             self._fold(np.unique(tasks[self._tasks[tasks, _LOGGED] > self.most_logged]))
@@ -204,15 +200,17 @@ def _append(
     factor_extremes: Floats,
     tasks: Ints,
     rows: Floats,
+    row_weights: Floats,
     keep: float,
-    slots: Ints,
 ) -> tuple[int, int]:
-    """Log the rows of young tasks, whose weights wait past the log's end, and write the `slots` of
-    the others. Gives the log's new length, and the most entries of any of these tasks."""
-    waiting, longest = entries, 0
+    """Log the rows of young tasks, and replace each of `tasks` by its slot.
+
+    Gives the log's new length, and the most entries that any of these tasks has there.
+    """
+    longest = 0
     for i in range(len(tasks)):
         task = tasks[i]
-        slots[i] = slot = known[task, _SLOT]
+        tasks[i] = slot = known[task, _SLOT]
         for k in range(rows.shape[1]):
             value = rows[i, k]
             extremes[0, k] = value if value < extremes[0, k] else extremes[0, k]
@@ -228,7 +226,7 @@ def _append(
             while keep != 1 and entry != _NONE:
                 weights[entry] *= keep
                 entry = earlier[entry]
-            known[task, _NEWEST], weights[entries] = entries, weights[waiting + i]
+            known[task, _NEWEST], weights[entries] = entries, row_weights[i % len(row_weights)]
             known[task, _LOGGED] += 1
             longest = known[task, _LOGGED] if known[task, _LOGGED] > longest else longest
             entries += 1

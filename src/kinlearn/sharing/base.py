@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from kinlearn.inputs import Ints
+from kinlearn.linear import settings
 from kinlearn.linear.beliefs.base import Belief
 from kinlearn.linear.beliefs.gaussian import GaussianBelief
 from kinlearn.linear.beliefs.wide import WIDE, WideBelief
@@ -43,7 +44,7 @@ class Sharing(ABC):
 
     def _refit_growth(self) -> float | None:
         """Refit when the data has grown by this share; None if there is nothing to fit."""
-        return 0.3
+        return settings.REFIT_GROWTH
 
     def _floats_to_fit(self, tasks: int, rows: float, side: int) -> float:
         """The peak memory of a fit, as measured, for tasks of this many rows [1, x, y] each."""

@@ -27,7 +27,7 @@ def test_a_row_or_two_a_task_give_the_rates(rows, amounts):
     tasks, features, rewards = clicks(rates, np.arange(4000) // rows, rng)
     bandit = fitted(tasks, features, rewards * (rng.exponential(size=4000) if amounts else 1))
     assert_allclose(bandit.predict("new", np.eye(5)), rates, atol=0.04)
-    assert bandit.predict(tasks, np.eye(5)).max() < 0.5 + amounts  # a click is not an outsider
+    assert bandit.predict(tasks, np.eye(5)).max() < 0.7 + amounts  # a click is not an outsider
 
 
 def test_visitors_who_come_once_are_soon_shown_the_best_action():

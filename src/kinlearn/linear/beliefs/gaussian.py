@@ -58,9 +58,9 @@ class GaussianBelief(FactorBelief):
 
     def prepare(self, rows: Ints) -> None:
         self._grow()
-        if self._fresh_until[rows].all():
+        if not _any_stale(self._fresh_until, rows):
             return
-        stale = np.unique(rows[self._fresh_until[rows] == 0])
+        stale = rows if len(rows) == 1 else np.unique(rows[self._fresh_until[rows] == 0])
         if len(stale := stale[self._worth_keeping(stale)]):
             self._build(stale, self._room_for(stale), self._slots[stale])
             chosen = len(self._hypotheses.roots) > 1  # or else there is no choice to make again
@@ -81,7 +81,7 @@ class GaussianBelief(FactorBelief):
 
     def _factors(self, rows: Ints) -> Factors:
         factors, places, noise = self._posteriors, self._slots[rows], np.empty(len(rows))
-        if not self._fresh_until[rows].all():
+        if _any_stale(self._fresh_until, rows):
             distinct, places = np.unique(rows, return_inverse=True)
             fresh = self._fresh_until[distinct] > 0
             factors = np.empty((len(distinct), factors.shape[1]))
@@ -100,8 +100,7 @@ class GaussianBelief(FactorBelief):
 
         def build(hypotheses: Prior, start: int, stop: int) -> None:
             fixed = *hypotheses.as_rows, prior.usual_spread, units, *noise
-            for part in parts(floats[start:stop]):
-                part = slice(start + part.start, start + part.stop)
+            for part in parts(floats[start:stop], start):
                 _condition(*fixed, *store.read(rows[part]), counts[part], posteriors, places[part])
 
         work = 2.0 * floats.sum() * store.side * len(self._hypotheses.roots)
@@ -121,6 +120,14 @@ class GaussianBelief(FactorBelief):
         self._fresh_until[: self.statistics.size] = snapshot["fresh_until"]
         fresh = np.flatnonzero(self._fresh_until)
         self._room_for(fresh)[: len(fresh)] = snapshot["posteriors"]
+
+
+@kernel
+def _any_stale(fresh_until: Floats, rows: Ints) -> bool:
+    stale = False
+    for i in range(len(rows)):
+        stale |= fresh_until[rows[i]] == 0
+    return stale
 
 
 @kernel
@@ -185,7 +192,9 @@ def _condition(
             for j in range(side - 1):
                 end += side - j
                 trials[c, end] += excess * trend_shifts[c, j]
-        rotate_in(trials, targets[:rows], copies, 1.0, 0, count)
+        rotate_in(
+            trials, targets[:rows], copies, 1.0, np.int64(0), count
+        )  # not 0, which compiles anew
         for c in range(count):
             residual, first = trials[c, -1] * trials[c, -1], 0
             evidence[c] = log_weights[c] + log_likelihood(residual, counts[i], variance, dof)

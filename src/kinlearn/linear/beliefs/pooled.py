@@ -55,6 +55,6 @@ def _follow(common: Floats, heads: Floats, rows: Ints, played: Floats) -> None:
     for i, row in enumerate(rows):
         for k in range(side):
             common[0, k] = heads[row, k]
-        rotate_in(common, only, played[i : i + 1], 1.0, 0, 1)
+        rotate_in(common, only, played[i : i + 1], 1.0, np.int64(0), len(common))
         for k in range(side):
             heads[row, k] = common[0, k]

@@ -9,10 +9,12 @@ import numpy as np
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.span import filter_rows
 from kinlearn.kernels.threads import in_order
+from kinlearn.linear import settings
+from kinlearn.linear.moments import with_ridge
 from kinlearn.linear.reward_sums import WEIGHT
 from kinlearn.linear.roots import inverse_root
 from kinlearn.linear.rows import Rows, parts
-from kinlearn.sharing.learned import rewards, settings
+from kinlearn.sharing.learned import rewards
 from kinlearn.sharing.learned.tasks import Tasks
 from kinlearn.sharing.learned.variances import Effects, Ratio, typical
 from kinlearn.sharing.learned.variation import Variation
@@ -31,7 +33,7 @@ class SharedMean:
         scales = rewards.scales(tasks.everyone.reward_sums, tasks.kurtosis, variation.noise_dof)
         gains = variation.gain_slope * (np.sqrt(scales) - 1)
         self.gain_variance = float(np.mean(gains**2 / scales))
-        self._root = np.linalg.cholesky(variation.covariance)
+        self._root = np.linalg.cholesky(with_ridge(variation.covariance, 0.0))
         self._sample = self._measurements(tasks.rows, scales[: len(tasks.sample)])
         self._total = total = _products(self._sample.values) + self._rest(tasks, scales)
 
@@ -42,8 +44,8 @@ class SharedMean:
             precisions.clip(0), (centred[-1, :-1] @ axes) ** 2, centred[-1, -1], count
         )
         ratio = typical(Ratio.posterior(effects.log_likelihood, tasks.kurtosis))
-        # The level takes a row, and the mean of an inverse-gamma two more.
-        self.noise = effects.noise(ratio) * count / max(count - 3, 1)
+        # The level takes a row, and the mean of an inverse-gamma two more, so 3 rows say little.
+        self.noise = effects.noise(ratio) * count / max(count - 3, 0.2)
         self._prior = np.diag(np.append(1e-6 * total[0, 0] / count, np.full(len(axes), 1 / ratio)))
         self._centre, self._doubt = self._solve(total)
 

@@ -8,8 +8,8 @@ import numpy as np
 from kinlearn.inputs import Floats
 from kinlearn.kernels import triangular
 from kinlearn.kernels.jit import kernel
+from kinlearn.linear import settings
 from kinlearn.linear.statistics import Statistics
-from kinlearn.sharing.learned import settings
 
 
 @dataclass

@@ -3,9 +3,9 @@
 import numpy as np
 
 from kinlearn.inputs import Bools, Floats
+from kinlearn.linear import settings
 from kinlearn.linear.prior import KNOWN_NOISE
 from kinlearn.linear.reward_sums import FOURTHS, MEAN, SQUARES, WEIGHT
-from kinlearn.sharing.learned import settings
 
 GAUSSIAN_KURTOSIS = 3.0
 

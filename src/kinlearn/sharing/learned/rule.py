@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from kinlearn.inputs import Floats, Ints
+from kinlearn.linear import settings
 from kinlearn.linear.moments import Moments
 from kinlearn.linear.prior import Prior, Shared
 from kinlearn.linear.reward_sums import MEAN, WEIGHT
@@ -14,7 +15,7 @@ from kinlearn.linear.roots import precision_root
 from kinlearn.linear.rows import Dataset
 from kinlearn.linear.statistics import Statistics
 from kinlearn.sharing.base import Fit, Sharing
-from kinlearn.sharing.learned import rewards, settings
+from kinlearn.sharing.learned import rewards
 from kinlearn.sharing.learned.mean import SharedMean
 from kinlearn.sharing.learned.tasks import Tasks
 from kinlearn.sharing.learned.units import Units
@@ -38,7 +39,8 @@ class LearnedPrior(Sharing):
 
     def _floats_to_fit(self, tasks: int, rows: float, side: int) -> float:
         copied_factors = tasks * side**2 / 2 if rows > side / 2 else 0
-        return copied_factors + 5 * _sample_size(tasks) * min(rows, side) * side
+        own_priors = 4 * tasks * side**2 if tasks * settings.OWN_SHARE < 1 else 0
+        return copied_factors + own_priors + 5 * _sample_size(tasks) * min(rows, side) * side
 
     def _begin_fit(self, statistics: Statistics, tasks: Ints) -> Fit:
         return partial(self._fit_data, statistics.dataset(tasks))

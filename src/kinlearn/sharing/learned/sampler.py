@@ -17,27 +17,27 @@ import numpy as np
 
 from kinlearn.inputs import Floats
 from kinlearn.kernels.tridiagonal import tridiagonalise
+from kinlearn.linear import settings
 from kinlearn.linear.low_rank import apply
-from kinlearn.sharing.learned import rewards, settings
+from kinlearn.sharing.learned import rewards
 from kinlearn.sharing.learned.residuals import missed_direction
 from kinlearn.sharing.learned.sampler_kernels import draw_entries, draw_scores, task_products
 from kinlearn.sharing.learned.sampler_state import DIRECTIONS, LEVEL, MEAN, Chain
 from kinlearn.sharing.learned.tasks import Tasks
-from kinlearn.sharing.learned.variances import Effects, Ratio, profile_likelihood
+from kinlearn.sharing.learned.variances import Effects, Ratio, log_prior, profile_likelihood
 
-# A task's effects may grow with its scale (1) or not (0); this Gaussian prior allows either.
-_USUAL_SLOPE, _SLOPE_PRECISION = 0.5, 4.0
-_COLUMN_VARIANCES = np.geomspace(1e-8, 1e4, 40)
+_COLUMN_VARIANCES = np.geomspace(1e-8, 1e2, 32)
 
 
 class Round(NamedTuple):
-    """What one round found. Variances are ratios to the noise's.
+    """What one round found.
 
     The gain's part and B w_i have a covariance of spread' spread + diag(doubt) along the axes.
     """
 
     spread: Floats
     doubt: Floats
+    noise: float
     level: Ratio
     stray: Ratio
 
@@ -58,7 +58,7 @@ class Sampler:
         self._sample, self._kurtosis = tasks.sample, tasks.kurtosis
         self._starts, self._sizes = tasks.rows.starts, tasks.rows.sizes
         self._tasks, self._count = len(self._sizes), float(tasks.sample.counts.sum())
-        self.gain_slope = _USUAL_SLOPE
+        self.gain_slope = settings.USUAL_SLOPE
         self._rows = tasks.rows.values.copy()
         self._overlap = tridiagonalise(self._rows, self._starts)
         whitened = self._overlap.whiten(chain.noise, chain.stray, self._rows)[:, 1:-1]
@@ -82,10 +82,10 @@ class Sampler:
             self._draw_scores()
             sweeps.append(self._draw_loadings())
         means, variances = np.stack(sweeps, axis=1)
-        weights = chain.score_variances()[MEAN:] / chain.noise / len(sweeps)
+        weights = chain.score_variances()[MEAN:] / len(sweeps)
         spread = np.concatenate(means * np.sqrt(weights)[:, None])
-        self._whitened_noise = chain.noise
-        return Round(spread, weights @ variances.sum(axis=0), level, self._draw_stray())
+        noise = self._whitened_noise = chain.noise
+        return Round(spread, weights @ variances.sum(axis=0), noise, level, self._draw_stray())
 
     def missed_direction(self) -> Floats | None:
         """A column for B that the last round's residuals call for."""
@@ -162,8 +162,8 @@ class Sampler:
         drawn = Ratio.posterior(effects.log_likelihood, self._kurtosis).draw(self._rng)
         self.chain.gain_variance = min(drawn, (2 / (self._kurtosis - 1)) ** 2)
         weights = self._excess / (1 + self.chain.gain_variance * precisions) / self._scales
-        pull = weights @ pulls - _SLOPE_PRECISION * (self.gain_slope - _USUAL_SLOPE)
-        shift = float(pull / (weights @ (self._excess * precisions) + _SLOPE_PRECISION))
+        pull = weights @ pulls - settings.SLOPE_PRECISION * (self.gain_slope - settings.USUAL_SLOPE)
+        shift = float(pull / (weights @ (self._excess * precisions) + settings.SLOPE_PRECISION))
         self.gain_slope += shift
         moved = shift * self._excess[:, None]
         products[:, :, -1] -= moved * products[:, :, MEAN]
@@ -228,12 +228,10 @@ class Sampler:
         return loadings - shocks, variances
 
     def _draw_column_variances(self, precisions: Floats, pulls: Floats) -> Floats:
-        """Each with its column integrated out, so that an empty column can fill.
-
-        The prior is flat in the standard deviation, and the draw is by the Gumbel trick.
-        """
+        """Each with its column integrated out, so that an empty column can fill."""
         spreads = 1 + _COLUMN_VARIANCES[:, None] * precisions[:, None]
         explained = _COLUMN_VARIANCES * np.vecdot(1 / spreads, pulls[:, None] ** 2)
-        density = (explained - np.log(spreads).sum(axis=2) + np.log(_COLUMN_VARIANCES)) / 2
-        density += self._rng.gumbel(size=density.shape)
+        density = (explained - np.log(spreads).sum(axis=2)) / 2
+        density += log_prior(_COLUMN_VARIANCES / self.chain.noise, self._kurtosis)
+        density += self._rng.gumbel(size=density.shape)  # so that the highest is a draw
         return np.asarray(_COLUMN_VARIANCES[density.argmax(axis=1)])

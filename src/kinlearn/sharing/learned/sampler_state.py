@@ -53,9 +53,7 @@ class Chain:
         self.loadings[:, 1:] = self.loadings[:, 1:] @ axes
 
     def score_variances(self) -> Floats:
-        variances = np.ones(len(self.loadings))
-        variances[:DIRECTIONS] = self.level_variance, self.gain_variance
-        return variances
+        return np.array([self.level_variance, self.gain_variance] + [1.0] * self.directions)
 
     def shared_variance(self) -> float:
         """The variance, per coefficient, of the mean and the directions together."""

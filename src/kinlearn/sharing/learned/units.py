@@ -52,7 +52,7 @@ class Units:
         left = np.where(left > 1e-12 * ranges[own] ** 2, left, ranges[own] ** 2)
         squares[own] = squares[gate] / ranges[gate] ** 2 * left
         # A deviation measured on a few rows is too small, on average, for the rows to come.
-        squares *= weights.sum() / max(weights.sum() - 3, 1e-4)
+        squares *= weights.sum() / max(weights.sum() - 3, 1e-6)
         scale = np.append(np.sqrt(squares * max(int(np.count_nonzero(ranges)), 1)), reward_std)
         return cls(origin, scale, gates, multiples, np.flatnonzero(ranges == 0))
 

@@ -6,11 +6,19 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kinlearn.inputs import Floats
-from kinlearn.sharing.learned import settings
+from kinlearn.linear import settings
 
 # The grid starts with every ratio that matters, and closes in until its steps are this fine.
 _STEPS, _WIDEST, _FINE = np.linspace(0, 1, 16), (np.log(1e-9), np.log(1e12)), 0.1
 _NEGLIGIBLE = 7.0  # a log density this far below the peak
+
+
+def log_prior(ratios: Floats, kurtosis: float) -> Floats:
+    """The density of log(ratio). It is flat in the standard deviation up to about the noise's.
+
+    It falls off sooner under heavy tails, where chance mimics a signal more easily.
+    """
+    return np.asarray(np.log(ratios) / 2 - (kurtosis - 1) * np.log1p(ratios))
 
 
 class Ratio(NamedTuple):
@@ -21,15 +29,11 @@ class Ratio(NamedTuple):
 
     @classmethod
     def posterior(cls, log_likelihood: Callable[[Floats], Floats], kurtosis: float) -> Self:
-        """The prior is flat in the standard deviation, up to about the noise's.
-
-        It falls off sooner under heavy tails, where chance mimics a difference more easily.
-        """
         low, high = _WIDEST
         while True:
             logs = low + (high - low) * _STEPS
             values = np.exp(logs)
-            density = log_likelihood(values) + logs / 2 - (kurtosis - 1) * np.log1p(values)
+            density = log_likelihood(values) + log_prior(values, kurtosis)
             density -= density.max()
             first, last = np.flatnonzero(density > -_NEGLIGIBLE)[[0, -1]]
             if last - first > len(logs) // 2 or logs[1] - low < _FINE:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinlearn.inputs import Floats
+from kinlearn.linear import settings
 from kinlearn.linear.prior import Prior
-from kinlearn.sharing.learned import settings
 from kinlearn.sharing.learned.sampler import Sampler
 from kinlearn.sharing.learned.sampler_state import MEAN, Chain
 from kinlearn.sharing.learned.tasks import Tasks
@@ -43,8 +43,10 @@ def learn_variation(
 
     # A settled fit has little to average out, and an eager one is soon followed by another.
     length = (settings.ROUNDS if previous.patience == 1 else 1) + behind // 2
-    spreads, doubts, levels, strays = zip(*(sampler.round() for _ in range(length)), strict=True)
-    spread, doubt = np.concatenate(spreads) / math.sqrt(length), np.mean(doubts, axis=0)
+    rounds = [sampler.round() for _ in range(length)]
+    spreads, doubts, noises, levels, strays = zip(*rounds, strict=True)
+    # Sums come before ratios, or one round of little noise would decide them.
+    spread, doubt = np.concatenate(spreads) / math.sqrt(sum(noises)), sum(doubts) / sum(noises)
     level, stray = typical(*levels), typical(*strays)
     basis, strengths, rank = _directions(sampler, spread, doubt, count)
     root = np.vstack([spread @ sampler.axes.T, (sampler.axes * np.sqrt(doubt + stray)).T])
@@ -54,13 +56,10 @@ def learn_variation(
     chain.turn(sampler.axes.T)
 
     own_signal = stray * np.sum(tasks.rows.values[:, 1:-1] ** 2)
-    searching = bool(
-        own_signal > settings.SEARCH_SIGNAL * (tasks.kurtosis - 1) * dimension
-        and stray * chain.noise > settings.SEARCH_STRAY * chain.shared_variance()
-    )
-    chain.keep_directions(rank + settings.SPARE_COLUMNS * searching)
+    searching = bool(own_signal > settings.SEARCH_SIGNAL * (tasks.kurtosis - 1) * dimension)
+    chain.keep_directions(min(rank + settings.SPARE_COLUMNS * searching, most))
     mature = rows > settings.SETTLED_ROWS * dimension * count
-    settled = mature and rank == last["rank"] and not searching
+    settled = mature and rank == last["rank"]
     of_scales = sampler.gain_slope, sampler.noise_dof
     details = {"chain": chain.snapshot(), "rows": rows, "rank": rank}
     return Variation(covariance, basis, strengths, rest, *of_scales, settled), details
@@ -72,7 +71,7 @@ def _burn_in(sampler: Sampler, rounds: int, most: int) -> None:
     while rounds > 0:
         sampler.round()
         rounds -= 1
-        wanted = found < min(most, settings.SPARE_COLUMNS + rounds)
+        wanted = found < min(most, settings.FOUND_AT_ONCE + rounds)
         if wanted and (direction := sampler.missed_direction()) is not None:
             chain.keep_directions(min(chain.directions + 1, most))
             chain.loadings[-1, 1:] = direction
@@ -94,9 +93,8 @@ def _directions(
     variances, axes = np.linalg.eigh(within.T @ within + (span.T * doubt) @ span)
     variances, axes = variances[::-1], span @ axes[:, ::-1]
     signal = (variances - doubt.min()) * sampler.information(axes)
-    ratio = len(doubt) / tasks
-    likely = signal > settings.KEEP_STRENGTH * math.sqrt(ratio)
-    found = signal > (1 + math.sqrt(ratio)) ** 2 - 1
+    detectable = math.sqrt(len(doubt) / tasks)
+    found = signal > (1 + detectable) ** 2 - 1
     basis = sampler.axes @ axes[:, found]
     basis *= np.sign(basis[np.abs(basis).argmax(axis=0), np.arange(found.sum())])
-    return basis, variances[found], int(likely.sum())
+    return basis, variances[found], int(np.sum(signal > settings.KEEP_STRENGTH * detectable))
