@@ -47,8 +47,8 @@ def real(data, name, newcomers):
 
 
 def problems(data):
-    found = {name: partial(simulated, name) for name in ("offers", "visitors", "strangers")}
-    found["weather"] = partial(simulated, "weather")
+    names = "offers", "visitors", "regulars", "strangers", "weather"
+    found = {name: partial(simulated, name) for name in names}
     found["weather-4"] = partial(simulated, "weather", kinds=4)
     for newcomers, suffix in ((False, "-cold"), (True, "-newcomers")) if data else ():
         found |= {n + suffix: partial(real, data, n, newcomers) for n in named_problems.TABLES}

@@ -89,6 +89,16 @@ def visitors(seed: int, count: int = 6000, batch: int = 150) -> Simulation:
     return Simulation({"task": np.arange(count), "segment": SEGMENTS[segments]}, batches, 0.1)
 
 
+def regulars(seed: int, stores: int = 24, batches: int = 600, batch: int = 20) -> Simulation:
+    """Five offers that stay for good, and whose clicks arrive a few requests later."""
+    rng, segments = stream(seed, "regulars"), np.arange(stores) % 3
+    logits = -2.2 + rng.normal(0, 0.3, (stores, 1)) + rng.normal(0, 0.5, 5)
+    logits += rng.normal(0, 0.5, (3, 5))[segments] + rng.normal(0, 0.1, (stores, 5))
+    groups = rng.integers(stores, size=(batches, batch))
+    played = (_clicks(tasks, np.arange(5), logits[tasks], rng) for tasks in groups)
+    return Simulation({"task": np.arange(stores), "segment": SEGMENTS[segments]}, played, 0.12)
+
+
 def strangers(seed: int, count: int = 40, arms: int = 12, rounds: int = 250) -> Simulation:
     """Tasks that share nothing, and meet the same arms again and again."""
     rng = stream(seed, "strangers")

@@ -3,11 +3,14 @@
 Optimism explores best when each reward arrives before the next request, since it tries what is
 worth trying and nothing else. But it gives a thousand waiting requests the same answer. So each
 score is also drawn, with a spread as wide as the rewards still outstanding could move it.
+
+A little optimism about an action is best for a few rounds, but would give up for ever on one that
+starts badly. So once many rounds have passed, it grows for actions that have been neglected.
 """
 
 import math
 
-from kinlearn.decider.settings import ACTION_DRAW, ACTION_OPTIMISM, TASK_DRAW, TASK_OPTIMISM
+from kinlearn.decider import settings
 from kinlearn.decider.state.online import (
     ACTION_DOUBT,
     CELL_DOUBT,
@@ -23,7 +26,7 @@ from kinlearn.kernels.jit import kernel
 
 @kernel
 def optimistic_draws(
-    belief: Floats, played: Floats, unknowns: int, on_action: float, on_cell: float, out: Floats
+    belief: Floats, played: Floats, unknowns: int, traffic: tuple[float, float, float], out: Floats
 ) -> None:
     """Write the centre and the spread of each candidate's draw to `out`, (2, n, K).
 
@@ -31,21 +34,31 @@ def optimistic_draws(
         belief: from `online.score`.
         played: the rows of each request's task.
         unknowns: how many components a task has of its own.
-        on_action, on_cell: the other rewards outstanding for a usual action, and for it in a task.
+        traffic: the rounds so far, each of as many rows as are outstanding; then the other rewards
+            outstanding for a usual action, and for it in one task.
     """
-    size, count, _ = belief.shape
+    (size, count, _), (rounds, on_action, on_cell) = belief.shape, traffic
     for i in range(size):
         recurring = 0.0  # the share of the task's rows whose actions are on offer again
+        usual_rows = 0.0  # that the knowledge of a candidate is worth
         for k in range(count):
             recurring += belief[i, k, PLAYED] / max(played[i], 1e-9)
+            usual_rows += belief[i, k, ROW_NOISE] / (count * max(belief[i, k, ACTION_DOUBT], 1e-30))
         recurring = min(recurring, 1.0)
-        width = TASK_OPTIMISM * recurring * default_width(played[i], unknowns, recurring, 0)
+        width = default_width(played[i], unknowns, recurring, 0)
+        width *= settings.TASK_OPTIMISM * recurring
         for k in range(count):
             action, noise = belief[i, k, ACTION_DOUBT], belief[i, k, ROW_NOISE]
             task = belief[i, k, TASK_DOUBT] + recurring * belief[i, k, CELL_DOUBT]
+            neglect = min(
+                usual_rows * action / noise / settings.NEGLECT, rounds / settings.MANY_ROUNDS
+            )
+            optimism = settings.ACTION_OPTIMISM**2
+            if neglect > 1:
+                optimism += settings.NEGLECT_OPTIMISM**2 * math.log(neglect)
             # The part of each doubt that the outstanding rewards will settle.
             of_action = action * on_action * action / (on_action * action + noise)
             of_task = task * on_cell * task / (on_cell * task + noise)
-            hope = ACTION_OPTIMISM**2 * max(action - of_action, 0.0) + width**2 * task
-            out[0, i, k] = belief[i, k, MEAN] + math.sqrt(hope)
-            out[1, i, k] = math.sqrt(ACTION_DRAW**2 * of_action + TASK_DRAW**2 * of_task)
+            hope = optimism * max(action - of_action, 0.0) + width**2 * task
+            spread = settings.ACTION_DRAW**2 * of_action + settings.TASK_DRAW**2 * of_task
+            out[0, i, k], out[1, i, k] = belief[i, k, MEAN] + math.sqrt(hope), math.sqrt(spread)

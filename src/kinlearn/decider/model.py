@@ -23,6 +23,7 @@ class Refitted(NamedTuple):
     job: Job
     fitted: Fitted
     through: int  # the rows that had arrived when it began
+    in_play: tuple[int, int]
 
 
 class Model:
@@ -139,11 +140,13 @@ class Model:
         )
         self._fitted_weight, self._new_weight = float(self._weights(rows).sum()), 0.0
         self._fitted_at, through = self._now, self._arrived
-        return lambda: Refitted(job, refit(job), through)
+        recent = rows[np.argsort(rows[:, table.TIME], kind="stable")[-_RECENT_ROWS:]]
+        in_play = len(set(recent[:, table.TASK])), len(set(recent[:, table.ACTION]))
+        return lambda: Refitted(job, refit(job), through, in_play)
 
     def adopt(self, refitted: Refitted) -> None:
         """Take up a refit, and add what has come since it began."""
-        job, (posterior, settled, wild), through = refitted
+        job, (posterior, settled, wild), through, in_play = refitted
         posterior.grow(len(self.tasks), len(self.actions))
         for roster, side, seen in (
             (self.tasks, posterior.tasks, job.tasks.codes),
@@ -157,8 +160,7 @@ class Model:
         posterior.learn(later, self._weights(later))
         self.posterior, self._settled, self.wild = posterior, settled, wild
         self._fresh, self._fresh_from = later, through
-        recent = job.rows[np.argsort(job.rows[:, table.TIME], kind="stable")[-_RECENT_ROWS:]]
-        self.in_play = len(set(recent[:, table.TASK])), len(set(recent[:, table.ACTION]))
+        self.in_play = in_play
 
     def remove(self, places: Ints, pending_context: Callable[[Ints], Floats]) -> None:
         """Drop these tasks. `pending_context` is told each old place's new one, or -1, and gives

@@ -48,13 +48,18 @@ class Contest:
             distinct = 1 if asked.single else len(set(asked.tasks))
             if len(actions) == len(context) == 1 and asked.available is None:
                 tasks, self._alike = np.unique(tasks, return_inverse=True)
+        outstanding = max(waiting * slots, 1)
+        traffic = (
+            model.rows / outstanding,
+            (outstanding - 1) / max(model.in_play[1], count),
+            max(outstanding / max(model.in_play[0], distinct) - 1, 0.0) / count,
+        )
         self._draws = np.empty((2, len(tasks), count))
         optimistic_draws(
             posterior.score(tasks, actions, context),
             posterior.tasks.traits[tasks + 1, ROWS],
             posterior.tasks.free + count * len(posterior.cells.own.variance),
-            (waiting * slots - 1) / max(model.in_play[1], count),
-            max(waiting * slots / max(model.in_play[0], distinct) - 1, 0.0) / count,
+            traffic,
             self._draws,
         )
 

@@ -12,17 +12,20 @@ MAX_SLOTS = 100  # with an effect of their own; later slots share the last
 
 # The size of the model.
 MAX_RANK = 16
+EVENTS_A_DIRECTION = 3.0  # where most rewards are equal, the others that each name needs for one
 MAX_COMPONENTS = 192  # of an action, over all its terms of context; a refit costs their cube
 COMPONENTS_A_TERM = 4  # that are kept free when the terms are chosen
 OWN_TERMS = 12  # the best supported terms, in which a cell may depart from the shared model
 TASK_AXES = 4  # principal axes of the tasks' attributes, to which each action has a response
 ACTION_AXES = 12  # and of the actions' attributes, to which each task has one
-ARRAY_FLOATS = 20_000_000  # the size of the largest arrays; with many names, the model shrinks
+ARRAY_FLOATS = 14_000_000  # the size of the largest arrays; with many names, the model shrinks
 FEWEST_COMPONENTS = 6  # but not below this for a name
 
-# Every variance is learned. These are where each starts, and the scale of its half-Cauchy prior.
+# Every variance is learned. These are where each starts, and the scale of its prior.
 TYPICAL_EFFECT = 0.25  # of a task's level, and of an action's mean
-TYPICAL_RESPONSE = 0.02  # to an axis of attributes, or to a direction
+TYPICAL_RESPONSE = 0.04  # to a direction
+TYPICAL_TASTE = 0.015  # of a task's responses to all axes of the actions' attributes together
+TYPICAL_FIT = 0.1  # and of an action's, to the tasks'
 TYPICAL_OWN = 0.05  # of what is particular to one task and one action
 CONTEXT_SHARE = 0.2  # the same for a term of context, as a share of the above
 ATTRIBUTE_SHARE = 0.7  # how much of an effect all attributes together are expected to explain
@@ -68,6 +71,9 @@ WILD_DOUBT = 100.0  # over their number, it adds to WILD_RANGES: a few rewards s
 
 # Exploration, in standard deviations. Kernels read these when they are compiled.
 ACTION_OPTIMISM = 0.5  # about an action, which every task gains from learning
+NEGLECT = 2.0  # an action is neglected if a usual candidate has this many times its rows
+MANY_ROUNDS = 30.0  # after which more are expected, so that going back to such an action can pay
+NEGLECT_OPTIMISM = 1.4  # times the root of the logarithm of how far both have been passed
 TASK_OPTIMISM = 1.25  # times `Bandit`'s width; too low an own variance would stop its own cure
 ACTION_DRAW = 0.7  # the spread of play while rewards are outstanding
 TASK_DRAW = 0.35

@@ -32,10 +32,8 @@ def strongest_in_residuals(fit: Sweeps, rng: np.random.Generator) -> Direction:
     tasks, actions, data = fit.tasks, fit.actions, fit.data
     terms, weights, pulls = fit.evidence()
     misses = pulls - weights * np.einsum("ij,ij->i", terms, fit.shared()[data.cells])
-    residuals, weights = (
-        data.by_cell(terms * misses[:, None]),
-        data.by_cell(terms**2 * weights[:, None]),
-    )
+    residuals = data.by_cell(terms * misses[:, None])
+    weights = data.by_cell(terms**2 * weights[:, None])
     columns = actions.of_cells[:, None] * terms.shape[1] + np.arange(terms.shape[1])
     del terms, pulls, misses
     of_columns = rng.normal(0, settings.TYPICAL_RESPONSE**0.5, columns.max() + 1)[columns]
@@ -43,10 +41,8 @@ def strongest_in_residuals(fit: Sweeps, rng: np.random.Generator) -> Direction:
     slope_variances = np.full((1, width), 1 / width)
     slope_variances[0, 0] = 1e-12
     for _ in range(settings.SEARCH_ROUNDS):
-        votes, sizes = (
-            np.einsum("cj,cj->c", residuals, of_columns),
-            np.einsum("cj,cj->c", weights, of_columns**2),
-        )
+        votes = np.einsum("cj,cj->c", residuals, of_columns)
+        sizes = np.einsum("cj,cj,cj->c", weights, of_columns, of_columns)
         total, size = tasks.by_cell(votes), 1 + tasks.by_cell(sizes)
         smooth = np.zeros_like(total)
         if width > 1:
@@ -63,7 +59,9 @@ def strongest_in_residuals(fit: Sweeps, rng: np.random.Generator) -> Direction:
             column_size @ column_size + 1e-150
         )
         variance = max(float(variance), settings.TYPICAL_RESPONSE * data.eventful)
-        of_columns = (column_total[columns] - votes) / (1 / variance + column_size[columns] - sizes)
+        votes -= column_total[columns]  # in place, since these are the largest arrays
+        sizes -= (1 / variance + column_size)[columns]
+        np.divide(votes, sizes, out=of_columns)
     places = (smooth + total) / size
     scale = np.sqrt(_FIRST_SHARE / (np.mean(places[tasks.seen] ** 2) + 1e-150))
     from_attributes = np.clip(scale * smooth, -3, 3)

@@ -10,7 +10,7 @@ import numpy as np
 from kinlearn.decider import settings
 from kinlearn.decider.fitting.data import Data, repeat_share
 from kinlearn.decider.fitting.start import Names, typical_slope_variances, typical_variances
-from kinlearn.decider.fitting.variances import information, oddity, stepped
+from kinlearn.decider.fitting.variances import Slope, information, oddity, stepped
 from kinlearn.decider.state.side import REACH, Population, Side
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.sums import sum_by
@@ -97,8 +97,8 @@ def learn_priors(party: Party, solved: Floats, binary: bool) -> None:
     exposed = exposure.sum(axis=0)
     reach = oddity(reach * sizes.sum(axis=0), exposed, names.eventful)
     side.traits[seen, REACH] = reach = reach**party.repeats
-    curvature = information(sizes, exposure, binary).reshape(shape)
-    wanted = stepped(spread, summed(sizes - exposure), curvature, typical, names.variable)
+    slope = Slope(summed(sizes - exposure), information(sizes, exposure, binary).reshape(shape))
+    wanted = stepped(spread, slope, typical, names.variable, binary)
     # Names of one row cannot tell their effects from noise.
     spread = spread * (wanted / spread) ** party.repeats
     if binary:
@@ -116,9 +116,8 @@ def learn_priors(party: Party, solved: Floats, binary: bool) -> None:
         sizes = slopes[:, 1:] ** 2 / priors[:, 1:]
         pinned = 1 - np.einsum("cii->ci", covariance)[:, 1:] / priors[:, 1:]
         of_slope = typical_slope_variances(typical, names)
-        slope_variance = stepped(
-            slope_variance, summed(sizes - pinned), summed(pinned**2), of_slope, names.variable
-        )
+        slope = Slope(summed(sizes - pinned), summed(pinned**2))
+        slope_variance = stepped(slope_variance, slope, of_slope, names.variable, binary)
         members = np.eye(relevance.shape[2])[names.features.variable]
         sizes, pinned = ((each @ members).reshape(relevance.shape) for each in (sizes, pinned))
         extra = settings.RELEVANCE_SLOPES

@@ -102,6 +102,7 @@ def blank_posterior(binary: bool) -> Posterior:
 
 def refit(job: Job) -> Fitted:
     rows, weights, periods, fence, wild = _arranged(job)
+    job.rows = rows  # frees the rows as they came
     tame = fence.tame(rows, wild)
     units, earlier = Units.of(tame, weights, job.binary), job.earlier
     if earlier is not None and units.close_to(earlier.units):
@@ -141,13 +142,7 @@ def _arranged(job: Job) -> tuple[Floats, Floats, Ints, Fence, Bools]:
     member = np.empty(group.max() + 1, dtype=np.int64)
     member[group] = np.arange(len(rows))
     merged = table.merged(rows, group, now, job.half_life)
-    return (
-        merged,
-        sum_by(group, weights),
-        periods[member],
-        fence,
-        wild[member],
-    )
+    return merged, sum_by(group, weights), periods[member], fence, wild[member]
 
 
 def _room(names: int) -> int:
@@ -167,6 +162,10 @@ def _start(job: Job, data: Data, context: Features, earlier: Earlier | None) -> 
     task_own, action_own = 1 + action_names.axes.shape[1], 1 + task_names.axes.shape[1]
     most_rank = min(settings.MAX_RANK, task_room - task_own, action_room - action_own)
     most_rank = min(most_rank, counts[0] - 2, (counts[1] - 1) * terms)
+    # Where most rewards are equal, a direction could be spent on the few that are not.
+    names_with_rows = len(np.unique(data.layout.tasks)) + len(np.unique(data.layout.actions))
+    events = data.weights.sum() * data.eventful / max(1 - data.eventful, 1e-9)
+    most_rank = min(most_rank, int(events / (settings.EVENTS_A_DIRECTION * names_with_rows)))
     rank = min(earlier.tasks.rank, most_rank) if earlier else 0
     if earlier:
         task_names = aligned(task_names, earlier.tasks)

@@ -55,6 +55,8 @@ def typical_variances(names: Names, own: int, rank: int) -> tuple[Floats, Floats
     """
     typical = np.full((len(names.variable), own + rank), settings.TYPICAL_RESPONSE)
     typical[:, 0] = settings.TYPICAL_EFFECT
+    to_axes = settings.TYPICAL_TASTE if names.are_tasks else settings.TYPICAL_FIT
+    typical[:, 1:own] = to_axes / max(own - 1, 1)
     typical[1:] *= settings.CONTEXT_SHARE
     typical *= names.eventful
     if names.are_tasks:

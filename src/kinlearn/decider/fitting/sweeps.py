@@ -12,7 +12,7 @@ from kinlearn.decider.fitting.data import Data, repeat_share
 from kinlearn.decider.fitting.drift import Drift, fit_drift
 from kinlearn.decider.fitting.passes import Evidence, Layout
 from kinlearn.decider.fitting.population import Party, learn_priors, recentre
-from kinlearn.decider.fitting.variances import information, oddity, stepped
+from kinlearn.decider.fitting.variances import Slope, information, oddity, stepped
 from kinlearn.decider.state import bilinear
 from kinlearn.decider.state.bilinear import Vectors
 from kinlearn.decider.state.cells import Own
@@ -65,7 +65,8 @@ class Sweeps:
 
     def _noise_variances(self) -> Floats:
         of_tasks = self.noise * self.tasks.side.traits[:, NOISE]
-        return of_tasks[self.data.tasks] * self.actions.side.traits[self.data.actions, NOISE]
+        of_actions = self.actions.side.traits[:, NOISE]
+        return np.asarray(of_tasks[self.data.tasks] * of_actions[self.data.actions])
 
     def _strays(self) -> Floats:
         layout, traits = self.data.layout, self.tasks.side.traits
@@ -175,10 +176,9 @@ class Sweeps:
         expected = exposure - own_doubts / priors
         if not self.binary:
             sizes /= self._learn_noise(sizes.sum(axis=1), expected.sum(axis=1))
-        score = (sizes - expected).sum(axis=0)
-        curvature = information(sizes.T, exposure.T, self.binary)
+        slope = Slope((sizes - expected).sum(axis=0), information(sizes.T, exposure.T, self.binary))
         wanted = stepped(
-            self.own_variance, score, curvature, self.typical_own, data.variable[:count]
+            self.own_variance, slope, self.typical_own, data.variable[:count], self.binary
         )
         # Only repeats tell own effects from noise; without them the two keep their ratio.
         wanted = self.own_variance * (wanted / self.own_variance) ** self._cell_repeats

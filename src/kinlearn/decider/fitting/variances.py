@@ -1,23 +1,38 @@
 """The one way in which a variance is learned."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kinlearn.decider import settings
 from kinlearn.inputs import Floats, Ints
 
 
+class Slope(NamedTuple):
+    """Twice the likelihood's score in the logarithm of a variance, and twice its information."""
+
+    score: Floats
+    information: Floats
+
+
 def stepped(
-    variance: Floats, score: Floats, curvature: Floats, typical: Floats, variable: Ints
+    variance: Floats, slope: Slope, typical: Floats, variable: Ints, binary: bool
 ) -> Floats:
-    """One step of Fisher scoring on log(variance), under a half-Cauchy prior of scale `typical`.
+    """One step of Fisher scoring on log(variance), under a prior of scale `typical`.
 
     The prior keeps a variance from falling below what the data could resolve, where it would stick
-    and end all exploration. `score` and `curvature` are twice those of the likelihood. The first
-    axis is the term of context, and the terms of one `variable` share their variance.
+    and end all exploration. The standard deviation is half-Cauchy. In logits it is exponential,
+    since a few rows with no click would fit a variance of any size.
+
+    The first axis is the term of context, and the terms of one `variable` share their variance.
     """
     pool = (variable[:, None] == variable).astype(np.float64)
     variance = np.exp(pool / pool.sum(axis=1, keepdims=True) @ np.log(variance))
-    step = (pool @ score + (typical - variance) / (typical + variance)) / (pool @ curvature + 1)
+    ratio = variance / typical
+    pull, stiffness = (1 - ratio) / (1 + ratio), np.ones_like(ratio)
+    if binary:
+        pull, stiffness = 1 - np.sqrt(ratio), np.maximum(np.sqrt(ratio) / 2, 1)
+    step = (pool @ slope.score + pull) / (pool @ slope.information + stiffness)
     step = np.clip(step, -settings.VARIANCE_STEP, settings.VARIANCE_STEP)
     return np.asarray(variance * np.exp(step))
 

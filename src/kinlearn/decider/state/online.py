@@ -108,7 +108,7 @@ def _read(
 def score(model: Arrays, tasks: Ints, actions: Ints, terms: Floats, out: Floats) -> None:
     """Fill `out`, (n, K, 7), for the first slot. `actions` and `terms` may have one row for all."""
     count = actions.shape[1]
-    work, first_slot = _scratch(model, count), np.int64(0)  # a literal would compile `_read` twice
+    work, first_slot = _scratch(model, count), 0 * count  # a literal would compile `_read` twice
     for i in range(len(tasks)):
         task = tasks[i]
         _read(

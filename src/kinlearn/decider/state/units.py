@@ -53,9 +53,8 @@ class Units(NamedTuple):
     def expected_reward(self, mean: Floats, variance: Floats) -> Floats:
         """The mean reward where the score is Gaussian."""
         if self.binary:
-            return click_rates((self.centre + mean).ravel(), variance.flatten())[0].reshape(
-                mean.shape
-            )
+            rates = click_rates((self.centre + mean).ravel(), variance.flatten())[0]
+            return np.reshape(rates, mean.shape)
         return self.reward(mean)
 
     def interval(self, mean: Floats, variance: Floats, reach: float) -> tuple[Floats, Floats]:
