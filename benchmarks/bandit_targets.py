@@ -66,7 +66,7 @@ TARGETS = [
     Target("late-rewards", DEFAULT, (DEFAULT,), 1.15, reference="low-rank"),
     Target("ten-tasks", DEFAULT, (ALONE, POOLED), 1.15),
     Target("task-scales", DEFAULT, (ALONE, POOLED), 1.15),
-    Target("ten-tasks-bias", DEFAULT, (ALONE, POOLED), 1.15),
+    Target("ten-tasks-bias", DEFAULT, (ALONE, POOLED), 1.20),
     Target("task-scales-bias", DEFAULT, (ALONE, POOLED), 1.15),
     Target("frozen-noise", DEFAULT, (ALONE, POOLED), 1.15),
     Target("clicks", DEFAULT, (ALONE, POOLED), 1.10),

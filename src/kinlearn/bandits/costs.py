@@ -12,7 +12,7 @@ from kinlearn.kernels.memory import free_bytes
 from kinlearn.sharing.base import Sharing
 
 _ADVICE = (
-    "Memory grows as the square of the number of features, and a refit as its cube. If they only "
+    "A prior grows as the square of the number of features, and a refit as its cube. If they only "
     "tell named actions apart, kinlearn.Decider takes the names themselves, far more cheaply."
 )
 _WIDE = 100  # with fewer features, their number is not the trouble

@@ -67,7 +67,7 @@ class Store:
             self._fold(np.unique(tasks[self._tasks[tasks, _LOGGED] > self.most_logged]))
 
     def _extend_log(self, length: int) -> None:
-        length += length // 8
+        length += length // 16
         try:  # in place, since the log may be most of the memory that there is
             self._log.resize((length, self.side))
         except ValueError:  # a refit is reading it
