@@ -201,9 +201,9 @@ def test_an_action_that_starts_badly_is_tried_again():
     decider = fitted(log_of(np.full((4, 1), 0.1), 3000, rng))
     decider.learn({"task": [0, 1, 2, 3] * 8, "action": [1] * 32, "reward": [0] * 32})
     for _ in range(150):
-        decision = decider.choose(range(4), range(2))
+        decision = decider.choose(rng.integers(10, 2**40, size=4), range(2))  # who come once
         decider.observe(decision.id, rng.random(4) < rates[decision.action])
-    assert decider.predict(range(4), range(2)).argmax(axis=1).all()
+    assert decider.predict("new", range(2)).argmax() == 1
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)

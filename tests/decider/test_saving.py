@@ -1,5 +1,8 @@
 """A decider continues exactly after loading, and an erased task leaves nothing in its file."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from decider.support import MENU, fitted, log_of, shop
@@ -26,6 +29,19 @@ def test_it_continues_exactly(options, tmp_path):
         runs.append([*played, each.predict(stores, MENU)])
     for ours, theirs in zip(*runs, strict=True):
         assert_array_equal(ours, theirs)
+
+
+def test_a_stored_model_predicts_what_it_did():
+    folder = Path(__file__).parent / "fixtures"
+    decider = kl.load(folder / "decider-v2.npz")
+    expected = json.loads((folder / "decider-v2.json").read_text())
+    question = expected["tasks"], expected["actions"], expected["context"]
+    assert_allclose(decider.predict(*question), expected["rewards"], rtol=1e-9)
+    assert_allclose(decider.interval(*question), expected["intervals"], rtol=1e-9)
+    assert (decider.rows, decider.retired) == (expected["rows"], ["cake"])
+    decider.observe(expected["pending"], [1] * len(expected["pending"]))
+    decider.refit()
+    assert decider.rows == expected["rows"] + len(expected["pending"])
 
 
 def test_a_removed_task_is_gone_from_the_file_and_the_model():

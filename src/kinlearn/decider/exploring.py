@@ -5,7 +5,8 @@ worth trying and nothing else. But it gives a thousand waiting requests the same
 score is also drawn, with a spread as wide as the rewards still outstanding could move it.
 
 A little optimism about an action is best for a few rounds, but would give up for ever on one that
-starts badly. So once many rounds have passed, it grows for actions that have been neglected.
+starts badly. So once many rounds have passed, it grows for actions that have been neglected. A
+task that meets the same actions again and again is as optimistic as a `Bandit` would be.
 """
 
 import math
@@ -21,7 +22,14 @@ from kinlearn.decider.state.online import (
 )
 from kinlearn.exploration.width import default_width
 from kinlearn.inputs import Floats
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import kernel, part
+
+
+@part
+def _action_optimism(behind: float, rounds: float) -> float:
+    """Squared deviations, for an action of whose rows a usual candidate has `behind` times more."""
+    neglect = max(min(behind / settings.NEGLECT, rounds / settings.MANY_ROUNDS), 1.0)
+    return settings.ACTION_OPTIMISM**2 + settings.NEGLECT_OPTIMISM**2 * math.log(neglect)
 
 
 @kernel
@@ -45,20 +53,15 @@ def optimistic_draws(
             recurring += belief[i, k, PLAYED] / max(played[i], 1e-9)
             usual_rows += belief[i, k, ROW_NOISE] / (count * max(belief[i, k, ACTION_DOUBT], 1e-30))
         recurring = min(recurring, 1.0)
-        width = default_width(played[i], unknowns, recurring, 0)
-        width *= settings.TASK_OPTIMISM * recurring
+        width = recurring * default_width(played[i], unknowns, recurring, 0)
         for k in range(count):
             action, noise = belief[i, k, ACTION_DOUBT], belief[i, k, ROW_NOISE]
             task = belief[i, k, TASK_DOUBT] + recurring * belief[i, k, CELL_DOUBT]
-            neglect = min(
-                usual_rows * action / noise / settings.NEGLECT, rounds / settings.MANY_ROUNDS
-            )
-            optimism = settings.ACTION_OPTIMISM**2
-            if neglect > 1:
-                optimism += settings.NEGLECT_OPTIMISM**2 * math.log(neglect)
+            optimism = max(_action_optimism(usual_rows * action / noise, rounds), width**2)
             # The part of each doubt that the outstanding rewards will settle.
             of_action = action * on_action * action / (on_action * action + noise)
             of_task = task * on_cell * task / (on_cell * task + noise)
-            hope = optimism * max(action - of_action, 0.0) + width**2 * task
+            hope = optimism * max(action - of_action, 0.0)
+            hope += (settings.TASK_OPTIMISM * width) ** 2 * task
             spread = settings.ACTION_DRAW**2 * of_action + settings.TASK_DRAW**2 * of_task
             out[0, i, k], out[1, i, k] = belief[i, k, MEAN] + math.sqrt(hope), math.sqrt(spread)
