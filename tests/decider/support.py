@@ -17,7 +17,8 @@ def log_of(means, rows, rng, noise=None):
 
 
 def fitted(log, **options):
-    arguments = {name: options.pop(name) for name in ("context", "time", "slot") if name in options}
+    roles = "context", "time", "slot", "weight"
+    arguments = {name: options.pop(name) for name in roles if name in options}
     decider = kl.Decider(seed=0, **options)
     decider.learn(log, **arguments)
     return decider

@@ -233,3 +233,21 @@ def test_an_empty_decider_has_empty_summaries():
         len(table) for table in (decider.by_action(), decider.by_task(), decider.by_attribute())
     ] == [0] * 3
     assert decider.by_task("new").action == [None]
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+@pytest.mark.parametrize("first", [[], ["task"], ["action"], ["task", "action"]])
+def test_a_log_sorted_by_reward_is_not_taken_for_drift(first, ascending):
+    rng = np.random.default_rng(0)
+    rates = np.array([[0.2, 0.1, 0.4], [0.3, 0.2, 0.6]])
+    tasks, actions = rng.integers(2, size=3000), rng.integers(3, size=3000)
+    clicks = 1.0 * (rng.random(3000) < rates[tasks, actions])
+    log = pd.DataFrame({"task": tasks, "action": actions, "reward": clicks})
+    decider = fitted(log.sort_values([*first, "reward"], ascending=ascending))
+    assert_allclose(decider.predict(range(2), range(3)), rates, atol=0.06)
+
+
+def test_a_table_of_counts_teaches_its_rates():
+    counts = {"task": [0] * 4, "action": [0, 0, 1, 1], "reward": [0, 1, 0, 1]}
+    decider = fitted(counts | {"rows": [9000, 1000, 8000, 2000]}, weight="rows")
+    assert_allclose(decider.predict(0, [0, 1]), [0.1, 0.2], atol=0.005)

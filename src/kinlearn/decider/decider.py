@@ -15,7 +15,7 @@ from kinlearn.bandits.arguments import reward_vector
 from kinlearn.bandits.decision_log import DecisionLog
 from kinlearn.bandits.online import OnlineLearner
 from kinlearn.bandits.results import Decision
-from kinlearn.decider import arguments, notebook, playing, summaries
+from kinlearn.decider import arguments, notebook, playing, summaries, timing
 from kinlearn.decider.arguments import Requests
 from kinlearn.decider.model import Model, Refitted
 from kinlearn.decider.state import online
@@ -322,7 +322,8 @@ class Decider(OnlineLearner):
             log: a path, a data frame, a dict of columns or a list of records, with the columns
                 `task`, `action` and `reward`.
             context: the columns that were known before each decision.
-            time: the column of each decision's time. Without it, rows are in order of time.
+            time: the column of each decision's time. Without it, rows are in order of time, unless
+                they are plainly sorted by reward or a `weight` makes them a table of counts.
             slot: the column of each action's slot, from 0.
             weight: the column that says how many such rows each row stands for.
         """
@@ -338,6 +339,8 @@ class Decider(OnlineLearner):
             )
             decisions[:, table.SLOT], decisions[:, table.WEIGHT :] = past.slots, codes
             decisions[:, table.TIME] = model.times(past.times, size)
+            if past.times is None and timing.has_no_order(decisions, past, model.half_life):
+                decisions[:, table.TIME] = model.clock
             rows = table.new_rows(decisions, past.rewards, past.weights)
             if len(rows := rows[rows[:, table.WEIGHT] > 0]):
                 model.learn(rows)
