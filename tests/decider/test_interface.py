@@ -251,3 +251,10 @@ def test_a_table_of_counts_teaches_its_rates():
     counts = {"task": [0] * 4, "action": [0, 0, 1, 1], "reward": [0, 1, 0, 1]}
     decider = fitted(counts | {"rows": [9000, 1000, 8000, 2000]}, weight="rows")
     assert_allclose(decider.predict(0, [0, 1]), [0.1, 0.2], atol=0.005)
+
+
+def test_an_id_that_is_made_up_is_not_one_that_the_caller_counted():
+    decider = kl.Decider(seed=0)
+    decider.choose(["a"] * 3, MENU, ids=range(3))
+    decider.observe(decider.choose("b", MENU).id, 1)
+    assert decider.is_pending(range(3)).all()

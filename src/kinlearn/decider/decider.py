@@ -27,6 +27,9 @@ from kinlearn.tables import TableLike
 
 Names = Sequence[TaskId] | Sequence[Sequence[TaskId]] | ArrayLike
 
+# Once a caller gives ids, those that are made up start here, away from any that it counts up to.
+_FAR_ID = 2**44
+
 
 class Range(NamedTuple):
     """The ends of an interval for each expected reward."""
@@ -234,7 +237,10 @@ class Decider(OnlineLearner):
         payload[:, :, table.ACTION] = actions.reshape(size, slots)
         payload[:, :, table.TIME] = model.times(times, size)[:, None]
         payload[:, :, table.WEIGHT :] = context[:, None]
-        self._has_own_ids |= keys is not None
+        if keys is not None:
+            self._has_own_ids = True
+            if self._pending.next_id < _FAR_ID:
+                self._pending.next_id += _FAR_ID
         self._pending.widen(payload.shape[2])
         return self._pending.add(tasks.repeat(slots), payload.reshape(-1, payload.shape[2]), keys)
 
