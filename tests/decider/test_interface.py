@@ -258,3 +258,11 @@ def test_an_id_that_is_made_up_is_not_one_that_the_caller_counted():
     decider.choose(["a"] * 3, MENU, ids=range(3))
     decider.observe(decider.choose("b", MENU).id, 1)
     assert decider.is_pending(range(3)).all()
+
+
+def test_the_last_record_of_a_name_wins():
+    decider, *_ = shop()
+    records = [{"kind": "a"}, {"kind": "a", "size": 1.0}, {"kind": "b"}]
+    decider.describe_tasks([{"task": "new"} | record for record in records])
+    decider.describe_tasks([{"task": "twin", "kind": "b", "size": 1.0}])
+    assert_array_equal(decider.predict("new", MENU), decider.predict("twin", MENU))

@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple, cast
@@ -171,11 +172,14 @@ def history(log: TableLike, context: Sequence[str], roles: Mapping[str, str | No
 def descriptions(table: TableLike, key: str) -> list[tuple[list[TaskId], Columns]]:
     """Names and their attributes. Records that have different keys come in different parts."""
     if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
-        parts: dict[tuple[str, ...], list[Mapping[str, Any]]] = {}
+        parts: dict[tuple[int, tuple[str, ...]], list[Mapping[str, Any]]] = {}
+        turns: Counter[str] = Counter()  # a name's later record must come in a later part
         for record in table:
-            parts.setdefault(tuple(record), []).append(record)
+            turns[whose := str(record.get(key))] += 1
+            parts.setdefault((turns[whose], tuple(record)), []).append(record)
         tables = (
-            {name: [row[name] for row in rows] for name in keys} for keys, rows in parts.items()
+            {name: [row[name] for row in rows] for name in keys}
+            for (_, keys), rows in sorted(parts.items(), key=lambda part: part[0][0])
         )
         return [part for each in tables for part in descriptions(each, key)]
     columns: Any = table
