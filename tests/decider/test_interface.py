@@ -98,6 +98,7 @@ BAD_CALLS = {
     "actions holds 1.5": lambda d: d.choose("new", [1.5]),
     "differ in length": lambda d: d.choose(["new", "newer"], [["a"], ["a", "b"]]),
     "has 3 values, for 2": lambda d: d.choose(["new", "newer"], MENU, {"hour": [1, 2, 3]}),
+    "context must be a dict": lambda d: d.choose("new", MENU, "rain"),
     "holds inf": lambda d: d.choose("new", MENU, {"hour": float("inf")}),
     "the limit is 64": lambda d: d.choose("new", MENU, {f"c{k}": 1 for k in range(65)}),
     "top must be": lambda d: d.choose("new", MENU, top=4),
@@ -266,3 +267,10 @@ def test_the_last_record_of_a_name_wins():
     decider.describe_tasks([{"task": "new"} | record for record in records])
     decider.describe_tasks([{"task": "twin", "kind": "b", "size": 1.0}])
     assert_array_equal(decider.predict("new", MENU), decider.predict("twin", MENU))
+
+
+def test_context_may_be_a_row_of_a_frame():
+    decider, *_ = shop()
+    context = {"weather": "rain", "degrees": 3}
+    row = pd.DataFrame([context]).iloc[0]
+    assert_array_equal(decider.predict("a", MENU, row), decider.predict("a", MENU, context))

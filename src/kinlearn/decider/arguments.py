@@ -94,7 +94,9 @@ def flat_names(argument: str, names: Any) -> tuple[list[TaskId], tuple[int, ...]
     array = np.asarray(names, dtype=object)
     cells = array.ravel().tolist()
     if array.ndim == 1 and any(isinstance(cell, list | tuple | np.ndarray) for cell in cells):
-        raise InputError(f"the rows of {argument} differ in length; pad them, and use `available=`")
+        raise InputError(
+            f"the rows of {argument} differ in length; pad them with any name, and use `available=`"
+        )
     return task_ids(cells, argument)[0], array.shape
 
 
@@ -203,6 +205,12 @@ def _is_plain(table: object, names: list[str], numbers: list[str]) -> bool:
 
 
 def _context(context: Any, size: int) -> Columns:
+    if getattr(context, "ndim", None) == 1 and hasattr(context, "to_dict"):
+        context = context.to_dict()  # one row of a pandas frame
+    elif isinstance(context, np.ndarray | str | Real):
+        raise InputError(
+            f"context must be a dict or a data frame, which name its columns, not {context!r:.40}"
+        )
     columns = context if isinstance(context, Mapping) else read_columns(context)
     _check_width("context", len(columns), settings.MAX_CONTEXT)
     checked = {name: _values(name, values) for name, values in columns.items()}
