@@ -274,3 +274,12 @@ def test_context_may_be_a_row_of_a_frame():
     context = {"weather": "rain", "degrees": 3}
     row = pd.DataFrame([context]).iloc[0]
     assert_array_equal(decider.predict("a", MENU, row), decider.predict("a", MENU, context))
+
+
+@pytest.mark.parametrize("earlier", [None, 1.7e6])
+def test_a_change_in_the_unit_of_time_is_pointed_out(earlier):
+    decider = kl.Decider(seed=0, half_life=datetime.timedelta(days=30))
+    decider.observe(decider.choose("a", MENU, time=earlier).id, 1)
+    with pytest.warns(UserWarning, match="earlier rows will be forgotten"):
+        decider.choose("a", MENU, time=datetime.datetime(2025, 1, 1))
+    decider.choose("a", MENU, time=datetime.datetime(2035, 1, 1))  # a long pause is no slip

@@ -51,7 +51,8 @@ class Decider(OnlineLearner):
         half_life: the age at which a row counts half, in the unit of `time`; a timedelta is in
             seconds. If None, nothing is forgotten.
         max_pending: how many decisions may wait for a reward; past it the oldest expire.
-        auto_refit: if False, only `refit` refits the model. Rewards count at once either way.
+        auto_refit: if False, only `refit` refits the model. Rewards count at once either way,
+            but it takes a refit to learn the unit of real rewards: watch `refit_due`.
 
     Attributes:
         metadata: JSON values of your own, saved with the model.
@@ -177,6 +178,7 @@ class Decider(OnlineLearner):
         times = None if time is None else arguments.seconds(time, size)
         given = None if ids is None else arguments.given_ids(ids, size, top)
         self._check_batch(size * slots)
+        timing.warn_of_a_leap(self._model, times)
         with self._changing():
             keys = None if given is None else self._unused_keys(given)
             contest = playing.Contest(self._model, asked, slots, self._pending.open + size)
@@ -336,6 +338,7 @@ class Decider(OnlineLearner):
         roles = {"time": time, "slot": slot, "weight": weight}
         past = arguments.history(log, () if context is None else context, roles)
         self._check_rewards(past.rewards)
+        timing.warn_of_a_leap(self._model, past.times)
         with self._changing():
             model, size = self._model, len(past.tasks)
             codes = model.code_context(past.context, size)

@@ -1,12 +1,18 @@
 """Signs that the order of a log's rows, or a time that was given, is not what it seems."""
 
+import warnings
+
 import numpy as np
 
+from kinlearn.decider import settings
 from kinlearn.decider.arguments import History
+from kinlearn.decider.model import Model
 from kinlearn.decider.state import rows as table
 from kinlearn.inputs import Floats
 
 _TELLING_CHANGES = 50  # of reward between neighbours, that a shuffled log would be expected to have
+_LEAP = 100.0  # a date in seconds is at least this many times a count of rows
+_EARLIEST_DATE = 1e8  # in seconds, which is in 1973
 
 
 def has_no_order(decisions: Floats, past: History, half_life: float | None) -> bool:
@@ -28,3 +34,17 @@ def has_no_order(decisions: Floats, past: History, half_life: float | None) -> b
         and (within > 0).any() != (within < 0).any()
         for within in (steps, steps[same_task], steps[same_action], steps[same_task & same_action])
     )
+
+
+def warn_of_a_leap(model: Model, times: Floats | None) -> None:
+    """Dates after rows that had no times, or milliseconds after seconds, make all rows old."""
+    if times is None or model.half_life is None or not (model.rows and model.clock):
+        return
+    latest = float(times.max(initial=model.clock))
+    age = (latest - model.clock) / model.half_life
+    if latest > max(_LEAP * model.clock, _EARLIEST_DATE) and 0.5**age < settings.FORGOTTEN:
+        warnings.warn(
+            f"time leaps from {model.clock:g} to {latest:g}, or {age:,.0f} half-lives, so all "
+            "earlier rows will be forgotten. Give every row and decision a time, in one unit",
+            stacklevel=3,
+        )
