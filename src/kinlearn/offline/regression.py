@@ -40,11 +40,6 @@ def side_by_side(blocks: Sequence[Matrix]) -> Matrix:
     return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
 
 
-def totals(groups: Ints, values: Any, size: int = 0) -> Floats:
-    """The sum of the `values` in each group."""
-    return np.bincount(groups, values, size).astype(np.float64, copy=False)
-
-
 def of_each(groups: Ints, values: Any) -> Any:
     """One of the `values` from each group, for values that are the same within one."""
     result = np.zeros(int(groups.max()) + 1, dtype=values.dtype)

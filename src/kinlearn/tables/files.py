@@ -83,6 +83,14 @@ def byte_lines(path: Path) -> Iterator[bytes]:
             yield line
 
 
+def encoding_of(content: bytes) -> str:
+    """Which of the usual encodings of text this is in."""
+    import chardet
+
+    found = chardet.detect(content, max_bytes=max(len(content), 1), include_encodings=_ENCODINGS)
+    return found["encoding"] or "utf-8"
+
+
 class Text:
     """A file of text. Bytes that are not text come through as lone surrogates."""
 
@@ -101,10 +109,7 @@ class Text:
             # Up to the end of a line, so that half a character does not hide the encoding.
             while piece := file.read(_PIECE_BYTES) + file.readline(_PIECE_BYTES):
                 if not (self.encoding or piece.isascii()):
-                    import chardet
-
-                    found = chardet.detect(piece, include_encodings=_ENCODINGS)
-                    self.encoding = found["encoding"] or "utf-8"
+                    self.encoding = encoding_of(piece)
                 if self.encoding and not decoder:
                     decoder = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
                 text = decoder.decode(piece) if decoder else piece.decode()

@@ -6,15 +6,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import chardet
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from kinlearn.inputs import InputError
 from kinlearn.storage.atomic import FilePath
+from kinlearn.tables.files import encoding_of
 
 MAX_RUNS = 1_000_000
 MAX_CONFIG_BYTES = 10 * 2**20
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 Count = Annotated[int, Field(strict=True, ge=1, le=MAX_RUNS)]
 Seed = Annotated[int, Field(strict=True, ge=0)]
@@ -139,9 +138,8 @@ def read_toml(path: FilePath) -> Experiment:
     if file.stat().st_size > MAX_CONFIG_BYTES:
         raise InputError(f"{file} is larger than {MAX_CONFIG_BYTES // 2**20} MiB; name a TOML file")
     content = file.read_bytes()
-    found = chardet.detect(content, max_bytes=MAX_CONFIG_BYTES, include_encodings=_ENCODINGS)
     try:
-        text = content.decode(found["encoding"] or "utf-8")
+        text = content.decode(encoding_of(content))
         return from_mapping({"title": file.stem, **tomllib.loads(text)})
     except UnicodeError:
         raise InputError(f"{file} is not text; name a TOML file") from None

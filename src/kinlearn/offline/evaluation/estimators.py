@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from kinlearn import intervals
 from kinlearn.inputs import Floats, InputError, Ints, finite
-from kinlearn.offline.regression import totals
+from kinlearn.kernels.sums import sum_by
 from kinlearn.tabular import Tabular
 
 MIN_EFFECTIVE_SIZE = 100
@@ -191,7 +191,7 @@ class Sampling:
 
     def _totals(self, terms: Floats) -> Floats:
         assert self.clusters is not None
-        return totals(self.clusters, self.counts * terms)[np.bincount(self.clusters) > 0]
+        return sum_by(self.clusters, self.counts * terms)[np.bincount(self.clusters) > 0]
 
     def _effective_clusters(self, weights: Floats) -> float:
         sums = self._totals(weights)

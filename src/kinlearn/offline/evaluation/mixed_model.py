@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from kinlearn.inputs import Floats, Ints
+from kinlearn.kernels.sums import sum_by
 from kinlearn.offline.evaluation.sample import Sample
 from kinlearn.offline.regression import (
     Matrix,
@@ -21,7 +22,6 @@ from kinlearn.offline.regression import (
     numbered,
     of_each,
     side_by_side,
-    totals,
 )
 
 # The variances are found from a subset of tasks with about this many rows, which settles them.
@@ -166,7 +166,7 @@ class _Model:
         weights, decisions = 1 / rows.propensities, rows.counts
         if clusters is not None:
             decisions = rows.counts / np.bincount(clusters, rows.counts)[clusters]
-            weights = totals(clusters, decisions * weights)[clusters]
+            weights = sum_by(clusters, decisions * weights)[clusters]
         is_dense = decisions.sum() >= MIN_BALANCED_CELL * (self.cell_codes.max() + 1)
         groups = self.cell_codes if is_dense else self.actions
         sums, squares = (np.bincount(groups, decisions * weights**power) for power in (1, 2))

@@ -8,11 +8,12 @@ import numpy as np
 
 from kinlearn.features.recipe import batches
 from kinlearn.inputs import Bools, Floats
+from kinlearn.kernels.sums import sum_by
 from kinlearn.offline.evaluation.adjusting import setting_effects
 from kinlearn.offline.evaluation.contenders import Predictor
 from kinlearn.offline.evaluation.estimators import Estimate
 from kinlearn.offline.evaluation.sample import LoadedLog, Sample
-from kinlearn.offline.regression import numbered, shrinkage, totals
+from kinlearn.offline.regression import numbered, shrinkage
 from kinlearn.tabular import Tabular
 
 BEST_SINGLE = "best_single"
@@ -173,8 +174,8 @@ def _errors(log: LoadedLog, rows: Sample, predicted: Floats) -> Floats:
         own_size, own_sum = own, own * errors
         if rows.cluster_codes is not None:
             units = numbered(groups, rows.cluster_codes)
-            own_size, own_sum = (totals(units, rows.counts * v)[units] for v in (1, errors))
-        sizes, sums = (totals(groups, rows.counts * values)[groups] for values in (1, errors))
+            own_size, own_sum = (sum_by(units, rows.counts * v)[units] for v in (1, errors))
+        sizes, sums = (sum_by(groups, rows.counts * values)[groups] for values in (1, errors))
         extra = shrinkage(groups, errors, rows.counts) if groups.any() else 0.0
         others = sizes - own_size > 1e-9 * sizes
         errors = errors - others * (sums - own_sum) / np.where(others, sizes - own_size + extra, 1)

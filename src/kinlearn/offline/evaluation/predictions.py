@@ -6,9 +6,10 @@ import numpy as np
 
 from kinlearn.inputs import Floats, Ints
 from kinlearn.intervals import around
+from kinlearn.kernels.sums import sum_by
 from kinlearn.offline.evaluation.estimators import Estimate
 from kinlearn.offline.evaluation.sample import Sample
-from kinlearn.offline.regression import numbered, of_each, totals
+from kinlearn.offline.regression import numbered, of_each
 
 MIN_JUDGED_ROWS = 10
 CALIBRATION_BINS = 5
@@ -59,7 +60,7 @@ def explained_variance(
         errors = inflation * (saved - value * total) / (counts @ total)
         variance, freedom = float(counts @ errors**2), np.inf
         if held.cluster_codes is not None:
-            sums = totals(numbered(held.cluster_codes), counts * errors)
+            sums = sum_by(numbered(held.cluster_codes), counts * errors)
             variance, freedom = float(sums @ sums) if len(sums) > 1 else np.inf, len(sums) - 1
         return Estimate(*around(value, np.sqrt(variance), max(freedom, 1)), float(counts.sum()))
 
