@@ -36,7 +36,7 @@ docs: $(VENV)/.installed-dev
 lowest:
 	$(PYTHON) -m venv $(LOWEST_VENV)
 	$(PYTHON) scripts/lowest_versions.py > $(LOWEST_VENV)/lowest.txt
-	$(LOWEST_VENV)/bin/python -m pip install -q -c $(LOWEST_VENV)/lowest.txt -e '.[test]'
+	$(LOWEST_VENV)/bin/python -m pip install -q --prefer-binary -c $(LOWEST_VENV)/lowest.txt -e '.[test]'
 	$(LOWEST_VENV)/bin/pytest -q $(or $(ARGS),-n 2)
 
 # One section, or other seeds: make bench ARGS="mdps --seeds 10"

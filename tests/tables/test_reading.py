@@ -4,7 +4,6 @@ import gzip
 import lzma
 import zipfile
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,8 +29,7 @@ def read(source, **options):
 
 
 def write_parquet(frame, path):
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        connection.from_df(frame).write_parquet(str(path), row_group_size=2048)
+    frame.to_parquet(path, row_group_size=2048)
 
 
 @pytest.fixture(params=[1, 1000], ids=["row by row", "one chunk"])

@@ -40,7 +40,7 @@ WITH_A_NULL = {
     "pandas array": lambda: with_tasks(pd.array(IDS, "Int64")),
     "pandas categories": lambda: pd.DataFrame(with_tasks(pd.Categorical(pd.array(IDS, "Int64")))),
     "bare categories": lambda: with_tasks(pd.Categorical(pd.array(IDS, "Int64"))),
-    "relation": lambda: duckdb.connect().from_arrow(pa.table(with_tasks(IDS))),
+    "relation": lambda: duckdb.from_arrow(pa.table(with_tasks(IDS))),
     "masked": lambda: with_tasks(np.ma.array([IDS[0], 0, IDS[2]], mask=[0, 1, 0])),
     "records": lambda: [
         {"task": IDS[0], "reward": 1},
