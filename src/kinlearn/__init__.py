@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kinlearn.rl import ELEANOR, LSVI, LSVIUCB, MTLRLSVI, RLSVI, BUCMatrixRL, UCMatrixRL
     from kinlearn.sharing import Independent, LearnedPrior, LowRank, Pooled, SharedBias
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ELEANOR",

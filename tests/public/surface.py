@@ -9,6 +9,7 @@ import json
 import pkgutil
 import re
 import textwrap
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 
@@ -89,14 +90,19 @@ def _returned(thing):
                 if not name.startswith("_") and not inspect.isclass(member):
                     yield from _returned(getattr(member, "fget", getattr(member, "func", member)))
             fields = inspect.get_annotations(base)
-            yield from _named([fields[name] for name in fields if not name.startswith("_")])
+            yield from _named([fields[name] for name in fields if not name.startswith("_")], base)
     elif inspect.isfunction(thing):
-        yield from _named(thing.__annotations__.get("return"))
+        yield from _named(thing.__annotations__.get("return"), thing)
 
 
-def _named(annotation):
-    for module, name in re.findall(r"(kinlearn[\w.]*)\.(\w+)", str(annotation)):
-        yield getattr(import_module(module), name)
+def _named(annotation, owner):
+    """An annotation prints with full paths, or as it was written in its owner's module."""
+    for path in re.findall(r"[\w.]+", str(annotation)):
+        module = "" if path.startswith("kinlearn.") else f"{owner.__module__}:"
+        with suppress(AttributeError, ValueError):
+            kind = pkgutil.resolve_name(module + path)
+            if inspect.isclass(kind) and is_ours(kind):
+                yield kind
 
 
 def describe():

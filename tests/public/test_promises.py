@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 from public import surface
 
-RELEASE = json.loads(Path(__file__).with_name("release-0.1.json").read_text(encoding="utf-8"))
+RELEASES = {
+    path.stem: json.loads(path.read_text(encoding="utf-8"))
+    for path in sorted(Path(__file__).parent.glob("release-*.json"))
+}
 
 # Classes that are returned but not exported may change their names: old name to new.
 RENAMED = {"Candidates": "NamedCandidates"}
@@ -48,28 +51,35 @@ def broken_members(old, kind):
             yield from (f"{name}: {fault}" for fault in broken_calls(arguments, new[name]))
 
 
-def test_every_name_is_still_exported():
-    assert set(RELEASE["names"]) <= set(surface.exported())
+def promised(part):
+    """(release, name) for each name in this part of each release's description."""
+    return [(release, name) for release in RELEASES for name in RELEASES[release][part]]
 
 
-@pytest.mark.parametrize("name", RELEASE["arguments"])
-def test_every_call_still_fits(name):
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_name_is_still_exported(release):
+    assert set(RELEASES[release]["names"]) <= set(surface.exported())
+
+
+@pytest.mark.parametrize(("release", "name"), promised("arguments"))
+def test_every_call_still_fits(release, name):
     thing = surface.exported()[name]
-    assert not list(broken_calls(RELEASE["arguments"][name], surface.arguments(thing)))
-    if name in RELEASE["members"]:
+    assert not list(broken_calls(RELEASES[release]["arguments"][name], surface.arguments(thing)))
+    if name in RELEASES[release]["members"]:
         assert inspect.isclass(thing)
-        assert not list(broken_members(RELEASE["members"][name], thing))
+        assert not list(broken_members(RELEASES[release]["members"][name], thing))
 
 
-@pytest.mark.parametrize("name", RELEASE["returned"])
-def test_what_is_returned_keeps_its_members(name):
+@pytest.mark.parametrize(("release", "name"), promised("returned"))
+def test_what_is_returned_keeps_its_members(release, name):
     kinds = surface.classes_by_name()[RENAMED.get(name, name)]
-    assert not min((list(broken_members(RELEASE["returned"][name], k)) for k in kinds), key=len)
+    members = RELEASES[release]["returned"][name]
+    assert not min((list(broken_members(members, kind)) for kind in kinds), key=len)
 
 
-@pytest.mark.parametrize("command", RELEASE["flags"])
-def test_every_command_line_still_fits(command):
-    old, new = RELEASE["flags"][command], surface.flags()[command]
+@pytest.mark.parametrize(("release", "command"), promised("flags"))
+def test_every_command_line_still_fits(release, command):
+    old, new = RELEASES[release]["flags"][command], surface.flags()[command]
     assert {flag.rstrip("=") for flag in old} <= {flag.rstrip("=") for flag in new}
     assert {flag for flag in new if not flag.endswith("=")} <= set(old)
 
