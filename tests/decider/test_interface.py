@@ -283,3 +283,16 @@ def test_a_change_in_the_unit_of_time_is_pointed_out(earlier):
     with pytest.warns(UserWarning, match="earlier rows will be forgotten"):
         decider.choose("a", MENU, time=datetime.datetime(2025, 1, 1))
     decider.choose("a", MENU, time=datetime.datetime(2035, 1, 1))  # a long pause is no slip
+
+
+@pytest.mark.parametrize("values", [("True", "False"), ("10%", "20%"), ("$5", "$7"), ("1", "A")])
+def test_text_means_the_same_in_a_dict_and_in_a_frame(values):
+    rng = np.random.default_rng(0)
+    log = log_of(np.zeros((1, 2)), 300, rng)
+    first = np.arange(300) % 3 == 0
+    log |= {"reward": 1.0 * (log["action"] == first), "kind": np.where(first, *values)}
+    kinds = {"kind": [values[0], values[0], values[1]]}
+    for source in log, pd.DataFrame(log):
+        decider = fitted(source, context=["kind"])
+        for context in kinds, pd.DataFrame(kinds):
+            assert_allclose(decider.predict([0] * 3, [1], context).ravel(), [1, 1, 0], atol=0.1)

@@ -211,6 +211,8 @@ def _context(context: Any, size: int) -> Columns:
         raise InputError(
             f"context must be a dict or a data frame, which name its columns, not {context!r:.40}"
         )
+    elif hasattr(context, "ndim") or hasattr(context, "get_columns"):  # a pandas or Polars frame
+        context = {str(name): context[name] for name in context.columns}
     columns = context if isinstance(context, Mapping) else read_columns(context)
     _check_width("context", len(columns), settings.MAX_CONTEXT)
     checked = {name: _values(name, values) for name, values in columns.items()}
@@ -239,6 +241,9 @@ def _values(name: object, values: Any) -> Values:
         return [_cell(name, value) for value in values]
     if isinstance(values, str) or np.ndim(values) == 0:
         return [_cell(name, values)]
+    if hasattr(values, "to_list") and str(values.dtype).lower() in ("object", "str", "string"):
+        # Text stays text, as in a list: what it means must not depend on the rest of its batch.
+        return _values(name, values.to_list())
     return _values(name, read_columns({name: values})[name])
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kinlearn.inputs import MAX_MAGNITUDE, Floats
+from kinlearn.tables.cells import as_number
 
 # Numbers with NaN for a gap, or a list of finite floats, text and None.
 Values: TypeAlias = Floats | list[float | str | None]
@@ -70,7 +71,7 @@ class Vocabulary:
             if textual is not None and _key(text) in self._codes[textual]:
                 levels[cell] = self._codes[textual][_key(text)]
             elif not isinstance(cell, str) or (numeric is not None and _is_number(cell)):
-                numbers[cell] = float(cell)
+                numbers[cell] = as_number(cell)
             elif grow:
                 textual = self._add(name, []) if textual is None else textual
                 levels[cell] = math.nan if textual is None else self._add_level(textual, text)
@@ -126,7 +127,6 @@ def _as_text(cell: float | str) -> str:
 
 
 def _is_number(text: str) -> bool:
-    try:
-        return abs(float(text)) <= MAX_MAGNITUDE
-    except ValueError:
-        return False
+    """As a table would read it, since the column's numbers may have come from one."""
+    is_word = text.strip().isalpha() and _key(text) not in ("true", "false")
+    return not is_word and abs(as_number(text)) <= MAX_MAGNITUDE
