@@ -53,7 +53,7 @@ def about_text(values: Collection[str], is_category: bool) -> Iterator[str]:
         yield f"has long ids that a spreadsheet rounded, and so merged: {listed(shortened, 3)}"
     present = [value for value in values if not is_missing(value)] if is_category else []
     quantities = sorted(filter(_QUANTITY.fullmatch, present))
-    odd = sorted(value for value in present if not value.isdecimal())
+    odd = sorted(value for value in present if not value.replace(".", "", 1).isdecimal())
     if odd and len(quantities) >= max(MANY_QUANTITIES, len(present) / 2):
         example = next((value for value in odd if not _QUANTITY.fullmatch(value)), odd[0])
         yield (

@@ -72,3 +72,12 @@ def test_a_log_of_slates_with_changing_offers_is_judged_by_its_first_slot():
     assert refitted.rows == decider.rows
     best = recommend(refitted, 3, context={"weather": "rain"}, top=1)[0]
     assert (best.action, best.expected_reward) == ("tea", pytest.approx(0.6, abs=0.07))
+
+
+def test_the_times_of_a_decision_log_are_not_taken_for_categories(tmp_path):
+    rng, decider = np.random.default_rng(0), kl.Decider(seed=0, floor=0.5)
+    decider.log = kl.DecisionLog(path := tmp_path / "log.jsonl")
+    for turn in range(60):
+        decision = decider.choose(range(5), ["a", "b"], time=1.8e9 + turn / 8)
+        decider.observe(decision.id, rng.random(5) < 0.3)
+    assert not [line for line in evaluate(path).warnings if "categories" in line]
