@@ -1,5 +1,6 @@
 """A connection to the user's Dask cluster."""
 
+from importlib.metadata import version
 from typing import Any
 
 from kinlearn.inputs import InputError
@@ -11,7 +12,7 @@ _MUST_MATCH = ("distributed", "kinlearn")
 def connect(address: str) -> Any:
     """A Dask client, to be closed by a `with` block. It never starts a cluster of its own."""
     try:
-        from distributed import Client, __version__
+        from distributed import Client
     except ImportError:
         raise InputError("a scheduler needs Dask: pip install 'kinlearn[dask]'") from None
     if not isinstance(address, str) or not address.strip():
@@ -25,8 +26,8 @@ def connect(address: str) -> Any:
     except TypeError as error:  # how an older scheduler refuses a newer client's first request
         client.close()  # type: ignore[no-untyped-call]
         raise InputError(
-            f"the Dask scheduler at {address} does not understand distributed {__version__} "
-            f"({error}). Install the same versions everywhere"
+            f"the Dask scheduler at {address} does not understand distributed "
+            f"{version('distributed')} ({error}). Install the same versions everywhere"
         ) from None
     return client
 

@@ -61,9 +61,11 @@ def add_rows(factors: Floats, places: Ints, rows: Floats, decay: float = 1.0) ->
 
 @kernel
 def rotate_in(
-    factors: Floats, places: Ints, rows: Floats, decay: float, start: int, stop: int
+    factors: Floats, places: Ints, rows: Floats, decay: float, start: int | np.int64, stop: int
 ) -> None:
     """`add_rows` for the places from `start` to `stop`, by Givens rotations.
+
+    A kernel passes `np.int64(0)` as `start`, since a literal 0 would compile this again.
 
     A few rows advance through the columns together. The result is that of one after another, but
     the processor need not wait for each square root.

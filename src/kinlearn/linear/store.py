@@ -57,9 +57,17 @@ class Store:
             self._extend_log(self._entries + len(rows))
         slots = tasks.copy()
         self._entries, longest = _append(
-            *(self._log, self._weights, self._earlier, self._entries),
-            *(self._tasks, self.extremes, self._factor_extremes),
-            *(slots, rows, weights, keep),
+            self._log,
+            self._weights,
+            self._earlier,
+            self._entries,
+            self._tasks,
+            self.extremes,
+            self._factor_extremes,
+            slots,
+            rows,
+            weights,
+            keep,
         )
         weighted = rows if weights is ONCE else rows * np.sqrt(weights)[:, None]
         triangular.add_rows(self._factors, slots, weighted, math.sqrt(keep))

@@ -192,9 +192,7 @@ def _condition(
             for j in range(side - 1):
                 end += side - j
                 trials[c, end] += excess * trend_shifts[c, j]
-        rotate_in(
-            trials, targets[:rows], copies, 1.0, np.int64(0), count
-        )  # not 0, which compiles anew
+        rotate_in(trials, targets[:rows], copies, 1.0, np.int64(0), count)
         for c in range(count):
             residual, first = trials[c, -1] * trials[c, -1], 0
             evidence[c] = log_weights[c] + log_likelihood(residual, counts[i], variance, dof)

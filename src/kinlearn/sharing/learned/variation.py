@@ -46,7 +46,8 @@ def learn_variation(
     rounds = [sampler.round() for _ in range(length)]
     spreads, doubts, noises, levels, strays = zip(*rounds, strict=True)
     # Sums come before ratios, or one round of little noise would decide them.
-    spread, doubt = np.concatenate(spreads) / math.sqrt(sum(noises)), sum(doubts) / sum(noises)
+    spread = np.concatenate(spreads) / math.sqrt(sum(noises))
+    doubt = np.sum(doubts, axis=0) / sum(noises)
     level, stray = typical(*levels), typical(*strays)
     basis, strengths, rank = _directions(sampler, spread, doubt, count)
     root = np.vstack([spread @ sampler.axes.T, (sampler.axes * np.sqrt(doubt + stray)).T])
