@@ -74,8 +74,8 @@ def row_weights(weights: ArrayLike, size: int, forgetting: float) -> Floats:
 
 
 def reward_vector(rewards: ArrayLike, size: int) -> Floats:
-    if isinstance(rewards, float) and size == 1 and abs(rewards) <= MAX_MAGNITUDE:
-        return np.array([rewards])
+    if isinstance(rewards, (float, int)) and size == 1 and abs(rewards) <= MAX_MAGNITUDE:
+        return np.array([float(rewards)])
     array = floats("rewards", rewards)
     if array.shape not in ((size,), (size, 1)) and not (array.ndim == 0 and size == 1):
         raise InputError(f"rewards must hold {size} numbers, one a row, not shape {array.shape}")

@@ -127,6 +127,9 @@ class OnlineLearner(Saveable):
         """
         decisions = self._decision_ids(ids)
         values = arguments.reward_vector(rewards, len(decisions))
+        self._observe(ids, decisions, values, skip_unknown)
+
+    def _observe(self, ids: ArrayLike, decisions: Ints, values: Floats, skip_unknown: bool) -> None:
         with self._lock:
             pending = self._pending
             places, missing = pending.find(decisions, once=True)

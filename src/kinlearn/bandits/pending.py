@@ -45,7 +45,7 @@ class Pending:
         What must change together changes in one statement, so Ctrl-C can come at any point.
         """
         if actions is None:
-            payload, actions = payload[:, None], np.zeros_like(rows)
+            payload, actions = payload[:, None], np.zeros(len(rows), np.int64)
         if payload.shape[2] != self.payload.shape[1]:
             raise ValueError("the pending decisions have another width")
         size = len(rows)

@@ -4,6 +4,7 @@ import datetime
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple, cast
 
@@ -42,7 +43,7 @@ class Requests(NamedTuple):
 
     @property
     def context_rows(self) -> int:
-        return max(map(len, self.context.values()), default=1)
+        return max(map(len, self.context.values())) if self.context else 1
 
     def names_at(self, places: Ints) -> list[TaskId]:
         """The actions at these places in each request, row after row."""
@@ -85,6 +86,8 @@ def flat_names(argument: str, names: Any) -> tuple[list[TaskId], tuple[int, ...]
     """Strings and integers from lists or an array of any depth, with their shape."""
     if type(names) is list and set(map(type, names)) <= {int, str}:
         return names, (len(names),)
+    if type(names) is np.ndarray and names.dtype.kind in "iuU":
+        return names.ravel().tolist(), names.shape
     if (
         isinstance(names, Iterable)
         and not isinstance(names, str)
@@ -101,8 +104,10 @@ def flat_names(argument: str, names: Any) -> tuple[list[TaskId], tuple[int, ...]
 
 
 def name_array(names: list[TaskId]) -> NDArray[Any]:
-    small_integers = all(type(name) is int and abs(name) < 2**63 for name in names)
-    return np.array(names, dtype=np.int64 if small_integers else object)
+    if set(map(type, names)) <= {int}:
+        with suppress(OverflowError):
+            return np.array(names, dtype=np.int64)
+    return np.array(names, dtype=object)
 
 
 def given_ids(ids: Any, size: int, top: int | None) -> list[TaskId]:
@@ -130,7 +135,7 @@ def seconds(time: Any, size: int) -> Floats:
         times = np.asarray(read_columns({"time": values}, times=["time"])["time"], np.float64)
     if times.shape not in ((1,), (size,)):
         raise InputError(f"time must be one value or {size}, one a row, not shape {times.shape}")
-    return np.broadcast_to(times, size)
+    return np.full(size, times)
 
 
 def duration(half_life: object) -> float | None:

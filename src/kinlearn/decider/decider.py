@@ -234,17 +234,13 @@ class Decider(OnlineLearner):
         model, size = self._model, len(asked.tasks)
         tasks, actions = model.admit(asked.tasks, names)
         context = model.code_context(asked.context, asked.context_rows)
-        payload = np.empty((size, slots, table.WEIGHT + context.shape[1]))
-        payload[:, :, table.TASK], payload[:, :, table.SLOT] = 0, range(slots)
-        payload[:, :, table.ACTION] = actions.reshape(size, slots)
-        payload[:, :, table.TIME] = model.times(times, size)[:, None]
-        payload[:, :, table.WEIGHT :] = context[:, None]
+        payload = table.open_rows(actions, model.times(times, size), context)
         if keys is not None:
             self._has_own_ids = True
             if self._pending.next_id < _FAR_ID:
                 self._pending.next_id += _FAR_ID
-        self._pending.widen(payload.shape[2])
-        return self._pending.add(tasks.repeat(slots), payload.reshape(-1, payload.shape[2]), keys)
+        self._pending.widen(payload.shape[1])
+        return self._pending.add(tasks.repeat(slots), payload, keys)
 
     def _rank(
         self,
@@ -275,14 +271,12 @@ class Decider(OnlineLearner):
             skip_unknown: pass over ids that are not pending, so that a retry is safe. Otherwise
                 one such id refuses the whole call.
         """
-        if type(ids) is int:
-            ids = [ids]
-        names, shape = arguments.flat_names("ids", ids)
+        names, shape = ([ids], ()) if type(ids) is int else arguments.flat_names("ids", ids)
         if len(shape) > 1 and np.shape(rewards) == shape:
             rewards = np.ravel(rewards)
         values = reward_vector(rewards, len(names))
         self._check_rewards(values)
-        super().observe(names, values, skip_unknown=skip_unknown)
+        self._observe(names, self._decision_ids(names), values, skip_unknown)
 
     def is_pending(self, ids: ArrayLike) -> Bools:
         """Whether `observe` would take each of these `ids`."""

@@ -19,6 +19,7 @@ from kinlearn.decider.state.online import (
     PLAYED,
     ROW_NOISE,
     TASK_DOUBT,
+    TASK_ROWS,
 )
 from kinlearn.exploration.width import default_width
 from kinlearn.inputs import Floats
@@ -34,26 +35,26 @@ def _action_optimism(behind: float, rounds: float) -> float:
 
 @kernel
 def optimistic_draws(
-    belief: Floats, played: Floats, unknowns: int, traffic: tuple[float, float, float], out: Floats
+    belief: Floats, unknowns: int, traffic: tuple[float, float, float], out: Floats
 ) -> None:
     """Write the centre and the spread of each candidate's draw to `out`, (2, n, K).
 
     Args:
         belief: from `online.score`.
-        played: the rows of each request's task.
         unknowns: how many components a task has of its own.
         traffic: the rounds so far, each of as many rows as are outstanding; then the other rewards
             outstanding for a usual action, and for it in one task.
     """
     (size, count, _), (rounds, on_action, on_cell) = belief.shape, traffic
     for i in range(size):
+        played = belief[i, 0, TASK_ROWS]
         recurring = 0.0  # the share of the task's rows whose actions are on offer again
         usual_rows = 0.0  # that the knowledge of a candidate is worth
         for k in range(count):
-            recurring += belief[i, k, PLAYED] / max(played[i], 1e-9)
+            recurring += belief[i, k, PLAYED] / max(played, 1e-9)
             usual_rows += belief[i, k, ROW_NOISE] / (count * max(belief[i, k, ACTION_DOUBT], 1e-30))
         recurring = min(recurring, 1.0)
-        width = recurring * default_width(played[i], unknowns, recurring, 0)
+        width = recurring * default_width(played, unknowns, recurring, 0)
         for k in range(count):
             action, noise = belief[i, k, ACTION_DOUBT], belief[i, k, ROW_NOISE]
             task = belief[i, k, TASK_DOUBT] + recurring * belief[i, k, CELL_DOUBT]

@@ -69,9 +69,11 @@ class Model:
 
     def times(self, given: Floats | None, size: int) -> Floats:
         """The times of the next rows or decisions, which advance the clock."""
-        times = self.clock + np.arange(1.0, size + 1) if given is None else given
-        self.clock = max(self.clock, float(times.max(initial=self.clock)))
-        return times
+        if given is None:
+            before, self.clock = self.clock, self.clock + size
+            return before + np.arange(1.0, size + 1)
+        self.clock = float(given.max(initial=self.clock))
+        return given
 
     def code_context(self, columns: Mapping[str, Values], size: int) -> Floats:
         variables = len(self.context)
@@ -80,16 +82,16 @@ class Model:
         return codes
 
     def learn(self, rows: Floats) -> None:
-        rewards, waiting = rows[:, table.REWARD], self._arrived - self._fresh_from
-        if self.binary and (rewards * (1 - rewards)).any():
+        """Learn new rows, whose weights are still their counts."""
+        (count, latest, binary), waiting = table.tally(rows), self._arrived - self._fresh_from
+        if self.binary and not binary:
             self.binary, self._outdated = False, True
         self._fresh = grown(widened(self._fresh, rows.shape[1]), waiting + len(rows))
         self._fresh[waiting : waiting + len(rows)] = rows
         self._arrived += len(rows)
-        self.rows += float(rows[:, table.COUNT].sum())
-        self._now = max(self._now, float(rows[:, table.TIME].max()))
+        self.rows, self._now = self.rows + count, max(self._now, latest)
         weights = self._weights(rows)
-        self._new_weight += float(weights.sum())
+        self._new_weight += count if self.half_life is None else float(weights.sum())
         self.posterior.learn(rows, weights)
 
     def _weights(self, rows: Floats) -> Floats:

@@ -8,22 +8,21 @@ import numpy as np
 from kinlearn.decider.arguments import Requests
 from kinlearn.decider.exploring import optimistic_draws
 from kinlearn.decider.model import Model
-from kinlearn.decider.state.side import ROWS
 from kinlearn.exploration.base import draw
 from kinlearn.exploration.contest import winning_chances
 from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskId
 
 WithFloor: TypeAlias = Callable[[Floats, Bools], Floats]
 
+_CONSTANT_TERM = np.ones((1, 1))  # of every request, while no context bears on the rewards
+
 
 def _places(model: Model, asked: Requests) -> tuple[Ints, Ints, Floats]:
-    return (
-        model.tasks.index.find(asked.tasks),
-        model.actions.index.find(asked.actions).reshape(asked.shape),
-        model.posterior.context.of(
-            model.context.code(asked.context, asked.context_rows, grow=False)
-        ),
-    )
+    terms, features = _CONSTANT_TERM, model.posterior.context
+    if len(features.level):
+        terms = features.of(model.context.code(asked.context, asked.context_rows, grow=False))
+    actions = model.actions.index.find(asked.actions).reshape(asked.shape)
+    return model.tasks.index.find(asked.tasks), actions, terms
 
 
 def belief(model: Model, asked: Requests) -> Floats:
@@ -57,7 +56,6 @@ class Contest:
         self._draws = np.empty((2, len(tasks), count))
         optimistic_draws(
             posterior.score(tasks, actions, context),
-            posterior.tasks.traits[tasks + 1, ROWS],
             posterior.tasks.free + count * len(posterior.cells.own.variance),
             traffic,
             self._draws,
@@ -123,9 +121,8 @@ class Contest:
 def _offered(asked: Requests, actions: Ints, retired: set[int], slots: int) -> Bools:
     """Which candidates may be chosen, (n, K). A name that is listed twice counts once."""
     size, count = len(asked.tasks), asked.shape[1]
-    offered = (
-        np.ones((size, count), np.bool_) if asked.available is None else asked.available.copy()
-    )
+    offered = np.empty((size, count), np.bool_)
+    offered[:] = True if asked.available is None else asked.available
     places = actions.ravel().tolist()
     if not retired.isdisjoint(places):
         offered &= ~np.fromiter(map(retired.__contains__, places), np.bool_).reshape(asked.shape)

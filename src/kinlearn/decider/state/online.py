@@ -2,6 +2,7 @@
 
 A row moves its task, its action, its cell, its slot and the common level as a Kalman filter would
 if those were independent. So it counts at once for every task, and other names add no cost.
+Names are given by their places, and each one's row of the arrays is one further on.
 """
 
 from typing import NamedTuple
@@ -20,7 +21,9 @@ from kinlearn.kernels.jit import formula, kernel, part
 LEVEL, LEVEL_VARIANCE, DRIFT_A_ROW, NOISE_VARIANCE, MISS, MISS_VARIANCE = range(6)
 # What `score` gives for each candidate. The doubts are the parts of the variance that bear on the
 # choice: those about the action, about the task's tastes among the candidates, and about the cell.
-MEAN, VARIANCE, ACTION_DOUBT, TASK_DOUBT, CELL_DOUBT, ROW_NOISE, PLAYED = range(7)
+# The last two count the rows of the cell and of its task.
+ENTRIES = 8
+MEAN, VARIANCE, ACTION_DOUBT, TASK_DOUBT, CELL_DOUBT, ROW_NOISE, PLAYED, TASK_ROWS = range(ENTRIES)
 _FAIR_COIN = 4.0  # the least noise that a click can have, in logits
 _LARGEST_MOVE = 3.0  # in logits, for one row of any weight
 
@@ -68,14 +71,14 @@ def _scratch(model: Arrays, candidates: int) -> Scratch:
 
 @part
 def _read(
-    model: Arrays, task: int, actions: Ints, terms: Floats, slot: int, work: Scratch, out: Floats
+    model: Arrays, place: int, actions: Ints, terms: Floats, slot: int, work: Scratch, out: Floats
 ) -> None:
-    """Write all but the task's doubt to `out`, (candidates, 7)."""
-    tasks, common, left = model.tasks, model.common, work.left
+    """Write all but the doubt of the task at `place` to `out`, (candidates, ENTRIES)."""
+    tasks, common, left, task = model.tasks, model.common, work.left, place + 1
     bilinear.regressors(tasks, task, work.vector)
     bilinear.second_moments(tasks, task, work.vector, work.moments)
     for k in range(len(actions)):
-        action = actions[k]
+        action = actions[k] + 1
         for j in range(tasks.free):
             work.for_task[k, j] = 0.0
         cell = model.table[cells.find(model.table, model.keys, task * cells.ACTIONS + action)]
@@ -101,12 +104,12 @@ def _read(
             noise = max(1 / (slope**2 * rate * (1 - rate) + 1e-300) - variance, _FAIR_COIN)
         out[k, MEAN], out[k, VARIANCE], out[k, ROW_NOISE] = mean, variance, noise
         out[k, ACTION_DOUBT], out[k, CELL_DOUBT] = max(from_action, 0.0), from_cell
-        out[k, PLAYED] = model.cell_rows[cell]
+        out[k, PLAYED], out[k, TASK_ROWS] = model.cell_rows[cell], model.task_traits[task, ROWS]
 
 
 @kernel
 def score(model: Arrays, tasks: Ints, actions: Ints, terms: Floats, out: Floats) -> None:
-    """Fill `out`, (n, K, 7), for the first slot. `actions` and `terms` may have one row for all."""
+    """Fill `out`, (n, K, ENTRIES), for slot 0. `actions` and `terms` may have one row for all."""
     count = actions.shape[1]
     work, first_slot = _scratch(model, count), 0 * count  # a literal would compile `_read` twice
     for i in range(len(tasks)):
@@ -122,7 +125,7 @@ def score(model: Arrays, tasks: Ints, actions: Ints, terms: Floats, out: Floats)
                 work.for_task[k, j] -= usual
         for k in range(count):
             out[i, k, TASK_DOUBT] = max(
-                bilinear.task_doubt(model.tasks, task, work.for_task, k, k), 0.0
+                bilinear.task_doubt(model.tasks, task + 1, work.for_task, k, k), 0.0
             )
 
 
@@ -148,18 +151,19 @@ def _move(
 @kernel
 def learn(model: Arrays, table: Floats, terms: Floats, cell_count: int) -> int:
     """Learn rows whose rewards are in the model's units, and return the new count of cells."""
-    work, common, belief = _scratch(model, 1), model.common, np.empty((1, 7))
+    work, common, belief = _scratch(model, 1), model.common, np.empty((1, ENTRIES))
     chosen, one = np.empty(1, dtype=np.int64), np.ones(1)
     for i in range(len(table)):
         task, action = int(table[i, rows.TASK]) + 1, int(table[i, rows.ACTION]) + 1
         slot = min(int(table[i, rows.SLOT]), len(model.slots) - 1)
-        weight, reward, chosen[0] = table[i, rows.WEIGHT], table[i, rows.REWARD], action
+        weight, reward, chosen[0] = table[i, rows.WEIGHT], table[i, rows.REWARD], action - 1
         common[LEVEL_VARIANCE] += weight * common[DRIFT_A_ROW]
-        _read(model, task, chosen, terms[i], slot, work, belief)
+        _read(model, task - 1, chosen, terms[i], slot, work, belief)
         mean, variance, noise = belief[0, MEAN], belief[0, VARIANCE], belief[0, ROW_NOISE]
         precision = weight / (weight * variance + noise)
         pull = precision * (reward - mean)
         if model.binary:
+            reward = min(max(reward, 0.0), 1.0)  # any other waits for the refit to real rewards
             rate, slope = click_rate(model.centre + mean, variance)
             most = _LARGEST_MOVE / variance
             pull = min(max(precision * (reward - rate) * slope * (variance + noise), -most), most)

@@ -67,15 +67,16 @@ class Posterior:
 
     def score(self, tasks: Ints, actions: Ints, terms: Floats) -> Floats:
         """See `online.score`."""
-        belief = np.empty((len(tasks), actions.shape[1], 7))
-        online.score(self.arrays, tasks + 1, actions + 1, terms, belief)
+        belief = np.empty((len(tasks), actions.shape[1], online.ENTRIES))
+        online.score(self.arrays, tasks, actions, terms, belief)
         return belief
 
     def learn(self, rows: Floats, weights: Floats) -> None:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE].copy()
             part[:, WEIGHT] = weights[start : start + _ROWS_AT_ONCE]
-            part[:, REWARD] = self._in_units(part[:, REWARD])
+            if not self.units.binary:
+                part[:, REWARD] = self._in_units(part[:, REWARD])
             if self.cells.reserve(len(part)):
                 self._arrays_moved()
             terms = self.context.of(part[:, CONTEXT:])
@@ -83,8 +84,6 @@ class Posterior:
 
     def _in_units(self, rewards: Floats) -> Floats:
         """What does not fit the units is drawn in, until a refit has judged it."""
-        if self.units.binary:
-            return np.minimum(np.maximum(rewards, 0.0), 1.0)
         lowest, low, high, highest = self.fence
         rewards = np.where(rewards > highest, high, np.where(rewards < lowest, low, rewards))
         return (rewards - self.units.centre) / self.units.scale

@@ -9,6 +9,7 @@ import numpy as np
 from kinlearn.decider import settings
 from kinlearn.features.centred import centre_and_unit
 from kinlearn.inputs import Bools, Floats, Ints
+from kinlearn.kernels.jit import kernel
 from kinlearn.kernels.sums import sum_by
 
 TASK, ACTION, SLOT, TIME, WEIGHT, REWARD, VARIANCE, LOW, HIGH, OFFSET, COUNT, CONTEXT = range(12)
@@ -16,13 +17,48 @@ TASK, ACTION, SLOT, TIME, WEIGHT, REWARD, VARIANCE, LOW, HIGH, OFFSET, COUNT, CO
 # drift of the common level that merging across time has hidden. The context's codes come last.
 
 
-def new_rows(decisions: Floats, rewards: Floats, weights: Floats | float = 1.0) -> Floats:
+def open_rows(actions: Ints, times: Floats, context: Floats) -> Floats:
+    """What `new_rows` takes, but for the task: a row for each slot of the requests at `times`."""
+    result = np.zeros((len(actions), WEIGHT + context.shape[1]))
+    _fill_open_rows(result, actions, times, context)
+    return result
+
+
+@kernel
+def _fill_open_rows(out: Floats, actions: Ints, times: Floats, context: Floats) -> None:
+    for i in range(len(out)):
+        slots = len(out) // len(times)
+        out[i, ACTION], out[i, SLOT], out[i, TIME] = actions[i], i % slots, times[i // slots]
+        for k in range(context.shape[1]):
+            out[i, WEIGHT + k] = context[i // slots % len(context), k]
+
+
+def new_rows(decisions: Floats, rewards: Floats, weights: Floats | float | None = None) -> Floats:
     """`decisions` has the columns up to TIME, and then the context."""
     rows = np.zeros((len(decisions), CONTEXT + decisions.shape[1] - WEIGHT))
-    rows[:, :WEIGHT], rows[:, CONTEXT:] = decisions[:, :WEIGHT], decisions[:, WEIGHT:]
-    rows[:, WEIGHT] = rows[:, COUNT] = weights
-    rows[:, REWARD] = rows[:, LOW] = rows[:, HIGH] = rewards
+    _fill_rows(rows, decisions, rewards)
+    if weights is not None:
+        rows[:, WEIGHT] = rows[:, COUNT] = weights
     return rows
+
+
+@kernel
+def _fill_rows(rows: Floats, decisions: Floats, rewards: Floats) -> None:
+    for i in range(len(rows)):
+        for k in range(decisions.shape[1]):
+            rows[i, k if k < WEIGHT else k - WEIGHT + CONTEXT] = decisions[i, k]
+        rows[i, WEIGHT] = rows[i, COUNT] = 1.0
+        rows[i, REWARD] = rows[i, LOW] = rows[i, HIGH] = rewards[i]
+
+
+@kernel
+def tally(rows: Floats) -> tuple[float, float, bool]:
+    """The total count of these rows, their latest time, and whether every reward is 0 or 1."""
+    count, latest, binary = 0.0, -np.inf, True
+    for i in range(len(rows)):
+        count, latest = count + rows[i, COUNT], max(latest, rows[i, TIME])
+        binary &= rows[i, REWARD] == 0 or rows[i, REWARD] == 1
+    return count, latest, binary
 
 
 def check(rows: Floats, tasks: int, actions: int, variables: int) -> None:
