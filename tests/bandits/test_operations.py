@@ -20,6 +20,14 @@ from kinlearn.storage import saveable
 ARMS = np.eye(4)
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_interrupts():
+    """A job that a shell starts in the background inherits an order to ignore Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def test_a_retry_is_safe(tmp_path):
     retried, once = trained(), trained()
     retried.log = kl.DecisionLog(tmp_path / "log")

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -20,10 +21,12 @@ from kinlearn.service.service import Service
 from kinlearn.service.settings import Settings
 from kinlearn.service.store import decisions, journal
 from kinlearn.service.store.database import Database
+from kinlearn.service.warming import warm_up
 from kinlearn.service.web.routes import create_app
 from kinlearn.storage.stores import StoreAddress
 
 MENU = ["tea", "soup", "cake"]
+compile_once = cache(warm_up)  # or the first request may run out of patience
 
 
 class Clock:
@@ -62,6 +65,7 @@ class Local(Calls):
     """Its learning loop turns only when `settle` is called. Dropping it is a crash."""
 
     def __init__(self, store, clock, model=None, **settings):
+        compile_once()
         self.database = Database(StoreAddress.parse(store))
         if not self.database.check():
             journal.create(self.database, (model or kl.Decider(seed=0))._to_bytes())

@@ -54,7 +54,10 @@ def newcomer(theta, rows, noise_std=0.3, level=0.0, others=60):
 
 def error_after_exact_rewards():
     theta = family(stray=0)
-    bandit = fitted(*history(theta, 20, noise_std=0))
+    try:
+        bandit = fitted(*history(theta, 20, noise_std=0))
+    except ValueError:  # with no floor, rounding decides the noise variance, and its sign
+        return np.inf
     bandit.auto_refit = False
     tasks, features, rewards = history(theta[:1], 4, 1, noise_std=0.01)
     bandit.learn(tasks + 60, features, rewards)
