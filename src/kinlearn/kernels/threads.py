@@ -1,18 +1,13 @@
 """Spreading a large batch over cores, without a thread pool that a fork could break."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import TypeVar
 
 import numba
 
 # About two milliseconds of multiplications; less does not repay starting a thread.
 _WORTH_A_THREAD = 5_000_000
-
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 
 def _threads(size: int, work: float) -> int:
@@ -21,7 +16,10 @@ def _threads(size: int, work: float) -> int:
 
 
 def in_parts(job: Callable[[int, int], object], size: int, work: float) -> None:
-    """Call job(start, stop) on parts of range(size), at most NUMBA_NUM_THREADS at once."""
+    """Call job(start, stop) on parts of range(size), at most NUMBA_NUM_THREADS at once.
+
+    The job must not lean on BLAS, whose own threads would fight these for the cores.
+    """
     if (parts := _threads(size, work)) < 2:
         job(0, size)
         return
@@ -31,12 +29,3 @@ def in_parts(job: Callable[[int, int], object], size: int, work: float) -> None:
         job(*first)
         for future in running:
             future.result()
-
-
-def in_order(job: Callable[[Part], Result], parts: list[Part], work: float) -> Iterator[Result]:
-    """The result of `job` for each part, whichever thread had it."""
-    if (threads := _threads(len(parts), work)) < 2:
-        yield from map(job, parts)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(job, parts)

@@ -8,7 +8,6 @@ import numpy as np
 
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.span import filter_rows
-from kinlearn.kernels.threads import in_order
 from kinlearn.linear import settings
 from kinlearn.linear.moments import with_ridge
 from kinlearn.linear.reward_sums import WEIGHT
@@ -87,7 +86,7 @@ class SharedMean:
             return _products(self._measurements(rows, scales[part]).values)
 
         floats = side * np.clip(others.reward_sums[:, WEIGHT], 1, side)
-        return sum(in_order(products, parts(floats), work=3 * side * floats.sum()))
+        return sum(map(products, parts(floats)))
 
     def _solve(self, total: Floats) -> tuple[Floats, Floats]:
         root = inverse_root(total[:-1, :-1] + self._prior)
