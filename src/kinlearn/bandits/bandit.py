@@ -183,8 +183,8 @@ class Bandit(OnlineLearner):
         chances = self._exploration._probabilities(belief, requests, rng)
         return self._with_floor(chances, requests.available)
 
-    def _learn_decided(self, rows: Ints, payload: Floats, rewards: Floats) -> None:
-        self._model.update(rows, payload, rewards, self._keep)
+    def _learn_decided(self, ids: Ints, rows: Ints, payload: Floats, rewards: Floats) -> None:
+        self._model.update(rows, payload, rewards, self._keep, ids)
         self._mark_origin()
 
     def _mark_origin(self) -> None:
@@ -218,7 +218,7 @@ class Bandit(OnlineLearner):
             rows = self._model.admit(ids, dimension, "chosen_features")
             with costs.progress("adding rows to", self._model, len(rows) * dimension**2):
                 if counts is None:
-                    self._model.update(rows, features, values, self._keep, decided=False)
+                    self._model.update(rows, features, values, self._keep)
                 else:
                     self._model.update_weighted(ids, features, values, counts)
             self._names.remember(chosen_features)

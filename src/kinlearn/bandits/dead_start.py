@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kinlearn.inputs import Floats
+from kinlearn.inputs import Floats, Ints
 from kinlearn.linear import settings
 
 
@@ -21,6 +21,7 @@ class DeadStart:
     Attributes:
         watching: Whether the start may yet prove dead.
         batches, zeros: The batches at the start in which every reward was 0, and their rows.
+        id_sum: The sum of those rows' decision ids, which grow with time.
         later, paid: The rows since, and those of them that were not 0.
         first: The first reward that was not.
         varied: Whether any since has differed from it.
@@ -29,15 +30,21 @@ class DeadStart:
     watching: bool = True
     batches: int = 0
     zeros: int = 0
+    id_sum: float = 0.0
     later: int = 0
     paid: int = 0
     first: float = 0.0
     varied: bool = False
 
-    def ended_by(self, rewards: Floats) -> bool:
+    def ended_by(self, ids: Ints, rewards: Floats) -> bool:
         """Whether, with these rewards, the zeros at the start can hardly have been chance."""
         if not self.paid and not rewards.any():
             self.batches, self.zeros = self.batches + 1, self.zeros + len(rewards)
+            self.id_sum += float(ids.sum(dtype=np.float64))
+            return False
+        # If a decision older than most of those paid, the zeros were merely reported first.
+        if (ids[rewards != 0] < self.id_sum / max(self.zeros, 1)).any():
+            self.watching = False
             return False
         self.first = self.first or float(rewards[rewards != 0][0])
         # Rewards that step from one constant to another are a change, and may be reported in order.
@@ -56,7 +63,7 @@ class DeadStart:
         return dead
 
     def snapshot(self) -> dict[str, Any]:
-        keys = "batches", "zeros", "later", "paid", "first", "varied"
+        keys = "batches", "zeros", "id_sum", "later", "paid", "first", "varied"
         return {key: getattr(self, key) for key in keys}
 
 

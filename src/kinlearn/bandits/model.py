@@ -64,12 +64,13 @@ class Model:
         return rows
 
     def update(
-        self, rows: Ints, features: Floats, rewards: Floats, keep: float, decided: bool = True
+        self, rows: Ints, features: Floats, rewards: Floats, keep: float, ids: Ints | None = None
     ) -> None:
-        """Learn from rows: the learner's own decisions if `decided`, and else history."""
-        dead = decided and self._dead_start is not None and self._dead_start.ended_by(rewards)
-        if self._dead_start is not None and not (decided and self._dead_start.watching):
-            self._dead_start = None
+        """Learn from rows: the learner's own decisions, which have `ids`, or else history."""
+        dead = False
+        if (start := self._dead_start) is not None:
+            dead = ids is not None and start.ended_by(ids, rewards)
+            self._dead_start = start if ids is not None and start.watching else None
         if dead:
             statistics = Statistics(self.dimension)
             statistics.grow(len(self.index))

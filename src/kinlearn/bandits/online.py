@@ -47,7 +47,7 @@ class OnlineLearner(Saveable):
         forks.watch(self)
 
     @abstractmethod
-    def _learn_decided(self, rows: Ints, payload: Floats, rewards: Floats) -> None:
+    def _learn_decided(self, ids: Ints, rows: Ints, payload: Floats, rewards: Floats) -> None:
         """Learn from pending decisions, under the lock. If this raises, they stay pending."""
 
     @property
@@ -142,14 +142,15 @@ class OnlineLearner(Saveable):
                 return
             if self._log is not None:
                 self._log.rewarded(decisions, values)
-            self._settle(places, values)
+            self._settle(decisions, places, values)
         self._refit_if_due()
 
-    def _settle(self, places: Ints, rewards: Floats) -> None:
+    def _settle(self, ids: Ints, places: Ints, rewards: Floats) -> None:
         """Learn from the decisions at these places and close them: both, or neither."""
         with self._changing():
-            self._learn_decided(self._pending.rows[places], self._pending.payload[places], rewards)
-            self._pending.close(places)
+            pending = self._pending
+            self._learn_decided(ids, pending.rows[places], pending.payload[places], rewards)
+            pending.close(places)
 
     def is_pending(self, ids: ArrayLike) -> Bools:
         """Whether `observe` would take each of these `ids`."""

@@ -306,7 +306,7 @@ class Decider(OnlineLearner):
                 'decider has reward="binary", which takes 0 and 1'
             )
 
-    def _learn_decided(self, rows: Ints, payload: Floats, rewards: Floats) -> None:
+    def _learn_decided(self, ids: Ints, rows: Ints, payload: Floats, rewards: Floats) -> None:
         payload[:, table.TASK] = rows
         self._model.learn(table.new_rows(payload, rewards))
 

@@ -23,7 +23,8 @@ OUTSIDER_ODDS = 0.03
 LONE_LEVEL_VARIANCE = 1e4
 # A reward is wild if its square is this many times that of any other task's furthest reward.
 WILD_GAP = 100.0
-# At most this share of tasks can be wild. More would be a kind of task and not a mistake.
+# At most this share of tasks can be wild. More would be a kind of task and not a mistake,
+# unless each has a reward that stands out among its own, and the gap is at its widest.
 WILD_SHARE = 0.1
 # A task that does this share of the fitting of the mean gets a prior that was fitted without it,
 # or it would meet its own rows twice: its intervals would be too narrow and its estimates noisy.

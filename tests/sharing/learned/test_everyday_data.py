@@ -162,3 +162,22 @@ def test_other_zeros_at_the_start_are_kept(rewards):
 
 def test_mtlr_oful_favours_no_arm_before_it_has_data():
     assert_allclose(kl.MTLROFUL(2, seed=0).probabilities("new", np.eye(4)), 0.25)
+
+
+def test_zeros_that_are_reported_first_are_kept():
+    bandit, paid = kl.Bandit(seed=1), 1.0 * (np.random.default_rng(1).random(2000) < 0.1)
+    ids = bandit.choose(np.arange(2000) % 20, np.eye(4)).id
+    for batch in np.array_split(np.argsort(paid), 20):
+        bandit.observe(ids[batch], paid[batch])
+    assert bandit.coefficients().count.sum() == 2000
+
+
+@pytest.mark.parametrize(("tasks", "wild"), [(8, 2), (15, 2), (40, 12)])
+def test_a_placeholder_in_several_tasks_harms_no_other(tasks, wild):
+    rng, ids = np.random.default_rng(8), np.arange(60 * tasks) % tasks
+    actions = rng.integers(5, size=len(ids))
+    rewards = np.where(np.arange(len(ids)) < wild, 3e9, rng.normal(0.3 * actions))
+    bandit = kl.Bandit(seed=1)
+    with pytest.warns(UserWarning, match="far beyond"):
+        bandit.learn(ids, np.eye(5)[actions], rewards)
+    assert bandit.predict(tasks - 1, np.eye(5)) == pytest.approx(0.3 * np.arange(5), abs=0.4)

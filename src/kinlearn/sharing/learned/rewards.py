@@ -25,14 +25,16 @@ def wild_tasks(sums: Floats) -> Bools:
 def _beyond_a_gap(peaks: Floats, squares: Floats) -> Bools:
     """The few highest peaks, if each outweighs all lower tasks' squares and dwarfs their peaks."""
     order = np.argsort(peaks)
-    peaks, below = peaks[order], np.cumsum(squares[order])
+    peaks, squares, below = peaks[order], squares[order], np.cumsum(squares[order])
     varied = int(np.count_nonzero(peaks))
     most = min(max(int(settings.WILD_SHARE * varied), 1), varied - 1)
     wild = np.zeros(len(peaks), dtype=np.bool_)
-    for first in range(len(peaks) - most, len(peaks)):
+    # More tasks can hold a placeholder such as 1e9, which is most of its own task's squares too.
+    standing_out = int(np.argmin(np.append(3 * peaks[::-1] > squares[::-1], False)))
+    for first in range(len(peaks) - max(most, min(standing_out, varied // 2)), len(peaks)):
         # Where a few events make up all the rest, as early on, a large gap comes by chance.
         thinness = min(peaks[first - 1] / below[first - 1], 1.0)
-        gap = settings.WILD_GAP ** (1 + 3 * thinness)
+        gap = settings.WILD_GAP ** (1 + 3 * (thinness if len(peaks) - first <= most else 1.0))
         if peaks[first] > max(below[first - 1], gap * peaks[first - 1]):
             wild[order[first:]] = True
             break
