@@ -296,3 +296,12 @@ def test_text_means_the_same_in_a_dict_and_in_a_frame(values):
         decider = fitted(source, context=["kind"])
         for context in kinds, pd.DataFrame(kinds):
             assert_allclose(decider.predict([0] * 3, [1], context).ravel(), [1, 1, 0], atol=0.1)
+
+
+def test_a_date_is_one_level_however_it_is_held():
+    days = [datetime.datetime(2024, 1, 1), datetime.datetime(2025, 6, 1)]
+    log = {"task": [0] * 400, "action": ["a"] * 400, "day": days * 200, "reward": [0, 1] * 200}
+    for source in log, pd.DataFrame(log):
+        decider = fitted(source, context=["day"])
+        for day in days[1], days[1].date(), np.datetime64(days[1]), "2025-06-01":
+            assert decider.predict(0, ["a"], {"day": day}) > 0.9

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +17,12 @@ Levels: TypeAlias = list[str | None]  # None is a level that was erased
 
 
 def _key(text: str) -> str:
-    return text.strip().casefold()
+    """What the spellings of one name or level have in common."""
+    text = text.strip()
+    if text[4:5] == "-" and text[:4].isdecimal():  # Python, NumPy and frames each spell a date
+        with suppress(ValueError):
+            return datetime.fromisoformat(text).isoformat()
+    return text.casefold()
 
 
 class Vocabulary:
