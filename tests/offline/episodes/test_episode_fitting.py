@@ -148,3 +148,21 @@ def test_the_commands(machines, tmp_path, monkeypatch, capsys):
     assert "--decider does not go" in run("fit log.csv --episodes --decider --out other")[1]
     assert re.search("Warning: .*--episodes", run("fit log.csv --out other")[1])
     assert "fitted with --episodes" in run("recommend other --state worn")[1]
+
+
+def test_an_episode_whose_last_row_is_skipped_did_not_end_early(machines, tmp_path):
+    last = machines.index[machines["step"] == machines["step"].max()][:5]
+    machines.assign(reward=machines["reward"].mask(machines.index.isin(last))).to_csv(
+        tmp_path / "log.csv", index=False
+    )
+    _, account = fit(tmp_path / "log.csv", skip_bad_rows=True)
+    assert re.search("Skipped 5 broken episodes.* has a bad row.* 115 episodes", account)
+    assert "shorter" not in account
+
+
+def test_a_next_state_with_gaps_is_read_as_pandas_writes_it(world, tmp_path):
+    log = world(0).log(10).drop(columns="terminated")
+    log["next_state"] = log.groupby(["task", "episode"])["state"].shift(-1)
+    log.to_csv(tmp_path / "log.csv", index=False)
+    from_file, from_frame = (read_episodes(offline.Log(s)) for s in (tmp_path / "log.csv", log))
+    assert from_file.steps.following.tolist() == from_frame.steps.following.tolist()

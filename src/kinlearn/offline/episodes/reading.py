@@ -91,23 +91,38 @@ def _read(source: TableLike, log: Log) -> tuple[Chunk, Tally]:
         filters = [name for name in map(table.column, log.where) if name not in text]
         may_be_blank = filters + [own[name] for name in _OPTIONAL if name in own]
         rows = table.read(text + filters, [own[n] for n in _NUMBERS if n in own], may_be_blank)
+        sound, bad_rows = rows.places, table.bad_rows
+        notes = [WARNING + warning for warning in table.warnings]
         for name, values in log.where.items():
             rows = rows.take(np.isin(rows.text[table.column(name)], values))
-    rows = replace(
-        rows,
-        text={name: rows.text[own[name]] for name in _TEXT if name in own},
-        numbers={name: rows.numbers[own[name]] for name in _NUMBERS if name in own},
-    )
+        unwanted = np.setdiff1d(sound, rows.places)
+        rows = replace(
+            rows,
+            text={name: rows.text[own[name]] for name in _TEXT if name in own},
+            numbers={name: rows.numbers[own[name]] for name in _NUMBERS if name in own},
+        )
+        rows = _with_valid_numbers(rows, bad_rows)
+        rows.numbers["lost_a_row"] = np.zeros(len(rows))
+        if bad_rows.count:  # without its last row, an episode would pass for one that ended early
+            keys = [own["task"], own["episode"]]
+            every = table.read(keys, blank_ok=keys)
+            skipped = every.take(~np.isin(every.places, np.append(rows.places, unwanted)))
+            damaged = set(zip(*(skipped.text[key] for key in keys), strict=True))
+            episodes = zip(rows.text["task"], rows.text["episode"], strict=True)
+            rows.numbers["lost_a_row"][:] = [episode in damaged for episode in episodes]
+    if unused := [c for c in table.columns if c not in (*own.values(), *filters, *ignored)]:
+        notes.append(f"Not used: {listed(unused)}. The policy sees only the task, step and state.")
+    return rows, Tally(table.name, table.format, len(rows), bad_rows, notes)
+
+
+def _with_valid_numbers(rows: Chunk, bad_rows: BadRows) -> Chunk:
     steps = rows.numbers["step"]
-    rows = table.bad_rows.drop(rows, steps % 1 != 0, lambda _: "step must be a whole number")
+    rows = bad_rows.drop(rows, steps % 1 != 0, lambda _: "step must be a whole number")
     if (flags := rows.numbers.get("terminated")) is not None:
         flags[np.isnan(flags)] = 0
         is_odd = (flags != 0) & (flags != 1)
-        rows = table.bad_rows.drop(rows, is_odd, lambda _: "terminated must be true or false")
-    notes = [WARNING + warning for warning in table.warnings]
-    if unused := [c for c in table.columns if c not in (*own.values(), *filters, *ignored)]:
-        notes.append(f"Not used: {listed(unused)}. The policy sees only the task, step and state.")
-    return rows, Tally(table.name, table.format, len(rows), table.bad_rows, notes)
+        rows = bad_rows.drop(rows, is_odd, lambda _: "terminated must be true or false")
+    return rows
 
 
 class _Rows:
@@ -128,6 +143,8 @@ class _Rows:
         columns["place"] = np.concatenate([part.places for part in parts])
         columns["table"] = np.repeat(np.arange(len(parts)), list(map(len, parts)))
         columns["key"] = groups(_coded(columns["task"])[1], _coded(columns["episode"])[1])
+        if "next_state" in columns:
+            columns["next_state"] = _spelled_as_states(columns["next_state"], set(columns["state"]))
         self.columns = columns
         self._keep(np.lexsort((columns["step"], columns["key"])))
 
@@ -143,6 +160,7 @@ class _Rows:
         faults: dict[str, Bools] = {
             "has step {step:g} where step {expected:g} is due": steps != expected,
             f"passes the limit of {MAX_HORIZON:,} steps": steps - first_step >= MAX_HORIZON,
+            "has a bad row": columns["lost_a_row"] == 1,
         }
         if "terminated" in columns:
             faults["is terminated here, and yet goes on"] = goes_on & (columns["terminated"] == 1)
@@ -166,6 +184,12 @@ class _Rows:
 
     def _keep(self, rows: Bools | Ints) -> None:
         self.columns = {name: values[rows] for name, values in self.columns.items()}
+
+
+def _spelled_as_states(following: Texts, states: set[str]) -> Texts:
+    """pandas writes state 1 as 1.0 in a column that has gaps, as `next_state` often does."""
+    spellings = {f"{state}.0": state for state in states} | {state: state for state in states}
+    return np.array([spellings.get(name, name) for name in following], dtype=following.dtype)
 
 
 def _after_last_steps(
