@@ -86,6 +86,11 @@ def test_an_export_never_replaces_the_store(store, capsys):
     assert store.read_bytes() == before
 
 
+def test_what_the_log_cannot_give_is_refused_by_name(store, tmp_path, capsys):
+    assert "a.parquet" in refusal(capsys, "export", "--store", store, "--log", tmp_path / "a.csv")
+    assert "picked by task" in refusal(capsys, "evaluate", store, "--where", "control=true")
+
+
 def test_pruning_empties_the_log_and_keeps_the_model(store, tmp_path, capsys):
     outputs = ["--log", tmp_path / "log.parquet", "--model", tmp_path / "model.kin"]
     for command in (["prune", "--older-than", "1d"], ["export", *outputs]):

@@ -305,3 +305,9 @@ def test_a_zip_with_a_password(tmp_path):
         archive.filelist[0].flag_bits |= 1
     with pytest.raises(InputError, match="password"):
         read(tmp_path / "log")
+
+
+def test_a_word_in_the_first_row_does_not_make_it_the_header(path):
+    path.write_text("action,price,kind\nA,TBD,drink\nB,4.25,food\nC,3,food\n")
+    with open_table(path) as table:
+        assert table.columns == ["action", "price", "kind"]

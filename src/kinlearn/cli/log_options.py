@@ -94,7 +94,10 @@ def load_model(path: Path) -> "Bandit | Decider":
 def as_bandit(model: object, path: Path) -> "Bandit | Decider":
     from kinlearn.bandits import Bandit
     from kinlearn.decider import Decider
+    from kinlearn.offline.episodes.names import Names
 
+    if Names.of(model):
+        raise InputError(f"{path} is a model of episodes; `kinlearn recommend` lists its policy")
     if not isinstance(model, Bandit | Decider):
         kind = type(model).__name__
         raise InputError(f"{path} holds a {kind}; this command needs a Bandit or a Decider")

@@ -215,7 +215,9 @@ def recommend(
         str | None, Option(metavar="TABLE", help="Tasks and contexts, a row for each request.")
     ] = None,
     actions: flag.Actions = None,
-    top: Annotated[int, Option("--top", "-k", min=1, help="Actions for each request.")] = 3,
+    top: Annotated[
+        int, Option("--top", "-k", min=1, help="Actions for each request. Episodes have one.")
+    ] = 3,
     out: Annotated[Path | None, Option(metavar="CSV", help="Write a file and not a list.")] = None,
     encoding: flag.Encoding = None,
     thousands: flag.Thousands = None,

@@ -105,6 +105,8 @@ def export(
 
     if not (log or model):
         raise InputError("say what to write: --log, --model or both")
+    if log and log.suffix.lower() in (".csv", ".tsv", ".json", ".jsonl", ".xlsx"):
+        raise InputError(f"--log writes Parquet; name it {log.with_suffix('.parquet')}")
     with _opened(store) as database:
         from kinlearn.service.export import export_log
         from kinlearn.service.replica import Replica

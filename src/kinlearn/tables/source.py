@@ -104,12 +104,12 @@ def find_header(rows: Sequence[Sequence[object]]) -> int:
         cells = {(n, rows[index][n]) for n in used[index] - numbers(index)}
         return len(numbers(index)) + sum(cell in below or is_missing(cell[1]) for cell in cells)
 
-    def merit(index: int) -> tuple[bool, int, int, int]:
-        names = {name_key(as_text(cell)) for cell in rows[index]}
+    def merit(index: int) -> tuple[bool, int, int, int, int]:
+        usual = len(_USUAL_NAMES & {name_key(as_text(cell)) for cell in rows[index]})
         named = (used[index] & common) - {0}  # a data frame's index has no name
         # The last such row above the numbers; with no numbers to go by, the first.
         order = (-looks_like_data(index), index) if above_data else (0, -index)
-        return len(_USUAL_NAMES & names) > 1, len(named), *order
+        return usual > 1, len(named), usual, *order
 
     return max(above_data or full, key=merit)
 

@@ -123,3 +123,13 @@ def test_units_change_nothing(scale, shift):
     moved = effects(log.assign(reward=scale * log.reward + shift, age=log.age + 2020))
     expected = effects(log).overall["small"]
     assert np.array(moved.overall["small"]) / scale == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_doubt_is_shown_with_the_effects():
+    random, late = np.random.default_rng(0), np.linspace(0, 1, 5000)
+    new = random.random(5000) < 0.1 + 0.8 * late
+    log = {"task": random.integers(10, size=5000), "action": np.where(new, "new", "control")}
+    found = effects(log | {"reward": random.normal(0.1 * new - late)})
+    assert "time=" in found.warnings[0]
+    for shown in str(found), repr(found), found._repr_html_():
+        assert "time=" in shown

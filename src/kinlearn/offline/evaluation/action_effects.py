@@ -18,6 +18,7 @@ from kinlearn.offline.evaluation.sample import LoadedLog, Sample
 from kinlearn.offline.evaluation.wording import change
 from kinlearn.offline.logs.log import Log, as_log
 from kinlearn.offline.logs.reading import Purpose, open_reader
+from kinlearn.offline.logs.rows import WARNING
 from kinlearn.offline.regression import numbered, of_each
 from kinlearn.storage.atomic import FilePath
 from kinlearn.tables import TableLike, as_text, listed, name_key, write_csv
@@ -70,11 +71,11 @@ class Effects(Tabular):
         tasks, actions: Their names.
         overall: For each other action, its effect in a typical task, with a 95% interval.
         best: The `Advice` for a typical task, and so for a new one.
-        spread: The standard deviation of an effect from task to task. It is NaN if no task tried
-            an action twice, and then the intervals within tasks are endless.
+        spread: The standard deviation of an effect from task to task. It is NaN if no task has
+            two independent tries of an action, and then the intervals within tasks are endless.
         noise: The standard deviation of one reward around its mean.
         binary: Whether every reward is 0 or 1.
-        notes: What was read and assumed.
+        notes: What was read and assumed, the `warnings` among them.
     """
 
     def __init__(self, log: LoadedLog, baseline: object, doubted: Collection[str]) -> None:
@@ -101,6 +102,11 @@ class Effects(Tabular):
         if len(kept) < len(np.unique(log.rows.named_actions)):
             self._left_out = f" Only the {len(kept):,} most used actions are compared by name."
             self.notes.append(self._left_out.strip())
+
+    @property
+    def warnings(self) -> list[str]:
+        """The notes that cast doubt on the effects."""
+        return [note for note in self.notes if note.startswith(WARNING)]
 
     def in_task(self, task: TaskId) -> dict[str, Interval]:
         """For each other action that `task` has, its effect there.
@@ -129,6 +135,9 @@ class Effects(Tabular):
         write_csv(path, columns, zip(*columns.values(), strict=True))
 
     def __str__(self) -> str:
+        return "\n".join([*self.warnings, self._answer()])
+
+    def _answer(self) -> str:
         best = self.best
         if best.rival is None:
             return f"The log has only one action, {best.action}."
@@ -152,7 +161,7 @@ class Effects(Tabular):
         by_task = self.best_by_task().values()
         differing = [advice for advice in by_task if advice.action != best.action]
         if np.isnan(self.spread):
-            return f"{overall} No task tried an action twice, so none gets advice of its own."
+            return f"{overall} No task has two independent tries of an action, so none gets advice."
         if not differing:
             return f"{overall} No task seems to do better with another."
         clear = sum(advice.clear for advice in differing)
@@ -167,7 +176,8 @@ class Effects(Tabular):
         return np.where(self._offered, cells - cells[:, [self._baseline]], np.nan)
 
     def _title(self) -> str:
-        return f"Effects against {self.baseline}, with 95% intervals. No task means overall."
+        title = f"Effects against {self.baseline}, with 95% intervals. No task means overall."
+        return "\n".join([*self.warnings, title])
 
     def _columns(self) -> dict[str, Any]:
         is_other = np.arange(len(self.actions)) != self._baseline

@@ -12,7 +12,7 @@ from kinlearn.offline.logs.events import Event, events, is_decision_log, rewarde
 from kinlearn.offline.logs.log import Log
 from kinlearn.offline.logs.rows import MIN_PROPENSITY, Tally
 from kinlearn.offline.logs.served import Served, is_served, read_served
-from kinlearn.tables import BadRows, name_key, parse_record
+from kinlearn.tables import BadRows, listed, name_key, parse_record
 
 ROLES = ("task", "action", "propensity", "time", "slot", "offered", "reward")
 MAX_CONTEXT = 1000
@@ -46,6 +46,10 @@ class NamedDecisions:
         }
         keys = set(map(name_key, context))
         names = {role: f"decision_{role}" if role in keys else role for role in ROLES}
+        for name in asked.where:
+            if name_key(name) not in keys | set(names.values()):
+                known = listed([*names.values(), *context])
+                raise InputError(f"`where=` names {name!r}, but decisions are picked by {known}")
         log = copy.copy(asked)
         log.sources = ({names[role]: self.columns[role] for role in ROLES} | context,)
         log.task = log.action = log.reward = None
