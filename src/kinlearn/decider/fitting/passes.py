@@ -82,13 +82,16 @@ def weigh_tasks(layout: Layout, tasks: Vectors, actions: Vectors, evidence: Evid
             given = 0.0
             for k in range(actions.own):
                 given += tasks.mean[task, 0, free + k] * actions.mean[action, second, k]
+            known = tasks.own if second else 0  # zeros, for all but the constant term
+            for j in range(free):
+                weighted = 0.0
+                for first in range(terms if j >= tasks.own else 1):
+                    weighted += weights[first, second] * vectors[first, j]
+                totals[task, j] += pulls[second] * vectors[second, j] - weighted * given
+                for k in range(known, j + 1):
+                    precision[task, j, k] += weighted * vectors[second, k]
             for first in range(terms):
                 weight = weights[first, second]
-                pull = (pulls[first] if first == second else 0.0) - weight * given
-                for j in range(free):
-                    totals[task, j] += pull * vectors[first, j]
-                    for k in range(j + 1):
-                        precision[task, j, k] += weight * vectors[first, j] * vectors[second, k]
                 for j in range(rank):
                     line, start = first * actions.free + actions.own + j, second * actions.free
                     for k in range(actions.own):
@@ -153,7 +156,7 @@ def doubts(
     count, free = terms.shape[1], actions.free
     of_rows, of_own, left = np.empty(len(terms)), np.zeros(own.base.shape), np.empty(count)
     vectors, shared = np.empty((count, tasks.free)), np.empty((count, count))
-    vector, moments = np.empty((1, free)), np.empty((free, free))
+    vector, moments, spread = np.empty((1, free)), np.empty((free, free)), np.empty(tasks.free)
     for cell in range(1, len(strays)):
         task, action = layout.tasks[cell], layout.actions[cell]
         if task != layout.tasks[cell - 1]:
@@ -161,9 +164,15 @@ def doubts(
             bilinear.second_moments(tasks, task, vector, moments)
         bilinear.regressors(actions, action, vectors)
         for first in range(count):
+            for j in range(tasks.free):
+                spread[j] = 0.0
+            for k in range(tasks.own if first else 0, tasks.free):  # past the known zeros
+                for j in range(tasks.free):
+                    spread[j] += tasks.covariance[task, k, j] * vectors[first, k]
             for second in range(first + 1):
                 doubt = bilinear.action_doubt(actions, action, first, second, moments)
-                doubt += bilinear.task_doubt(tasks, task, vectors, first, second)
+                for j in range(tasks.free):
+                    doubt += spread[j] * vectors[second, j]
                 shared[first, second] = shared[second, first] = doubt
         for j in range(len(own.variance)):
             of_own[cell, j] = _quadratic(shared, own.gain[cell, j])

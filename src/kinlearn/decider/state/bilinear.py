@@ -73,12 +73,12 @@ def action_doubt(actions: Vectors, action: int, first: int, second: int, moments
 
 
 @part
-def task_doubt(tasks: Vectors, task: int, vectors: Floats, first: int, second: int) -> float:
-    """The covariance of the task's free part times two rows of `vectors`."""
+def task_doubt(tasks: Vectors, task: int, vectors: Floats, row: int) -> float:
+    """The variance of the task's free part times a row of `vectors`."""
     total = 0.0
     for j in range(tasks.free):
         for k in range(tasks.free):
-            total += vectors[first, j] * tasks.covariance[task, j, k] * vectors[second, k]
+            total += vectors[row, j] * tasks.covariance[task, j, k] * vectors[row, k]
     return total
 
 

@@ -96,7 +96,7 @@ def _read(
                 doubt = bilinear.action_doubt(model.actions, action, first, second, work.moments)
                 from_action += (1 + (second < first)) * left[first] * left[second] * doubt
         mean += common[LEVEL] + model.slots[slot, 0]
-        variance = max(from_action + bilinear.task_doubt(tasks, task, work.for_task, k, k), 0.0)
+        variance = max(from_action + bilinear.task_doubt(tasks, task, work.for_task, k), 0.0)
         variance += from_cell + common[LEVEL_VARIANCE] + model.slots[slot, 1]
         noise = common[NOISE_VARIANCE] * factor
         if model.binary:  # that of the Gaussian which would teach as much as a click
@@ -125,7 +125,7 @@ def score(model: Arrays, tasks: Ints, actions: Ints, terms: Floats, out: Floats)
                 work.for_task[k, j] -= usual
         for k in range(count):
             out[i, k, TASK_DOUBT] = max(
-                bilinear.task_doubt(model.tasks, task + 1, work.for_task, k, k), 0.0
+                bilinear.task_doubt(model.tasks, task + 1, work.for_task, k), 0.0
             )
 
 
