@@ -13,6 +13,9 @@ import numpy as np
 from kinlearn.inputs import Floats, Ints
 from kinlearn.linear import settings
 
+# Ids count up, but from a random place after each load or fork. Further apart, they tell no order.
+_ONE_RUN = 2**32
+
 
 @dataclass
 class DeadStart:
@@ -21,7 +24,7 @@ class DeadStart:
     Attributes:
         watching: Whether the start may yet prove dead.
         batches, zeros: The batches at the start in which every reward was 0, and their rows.
-        id_sum: The sum of those rows' decision ids, which grow with time.
+        newest: The id of the newest of those rows' decisions.
         later, paid: The rows since, and those of them that were not 0.
         first: The first reward that was not.
         varied: Whether any since has differed from it.
@@ -30,7 +33,7 @@ class DeadStart:
     watching: bool = True
     batches: int = 0
     zeros: int = 0
-    id_sum: float = 0.0
+    newest: int = 0
     later: int = 0
     paid: int = 0
     first: float = 0.0
@@ -40,10 +43,12 @@ class DeadStart:
         """Whether, with these rewards, the zeros at the start can hardly have been chance."""
         if not self.paid and not rewards.any():
             self.batches, self.zeros = self.batches + 1, self.zeros + len(rewards)
-            self.id_sum += float(ids.sum(dtype=np.float64))
+            if not 0 <= self.newest - (latest := int(ids.max())) < _ONE_RUN:
+                self.newest = latest
             return False
         # If a decision older than most of those paid, the zeros were merely reported first.
-        if (ids[rewards != 0] < self.id_sum / max(self.zeros, 1)).any():
+        ages = self.newest - ids[rewards != 0]
+        if ((self.zeros / 2 < ages) & (ages < _ONE_RUN)).any():
             self.watching = False
             return False
         self.first = self.first or float(rewards[rewards != 0][0])
@@ -63,7 +68,7 @@ class DeadStart:
         return dead
 
     def snapshot(self) -> dict[str, Any]:
-        keys = "batches", "zeros", "id_sum", "later", "paid", "first", "varied"
+        keys = "batches", "zeros", "newest", "later", "paid", "first", "varied"
         return {key: getattr(self, key) for key in keys}
 
 

@@ -181,3 +181,16 @@ def test_a_placeholder_in_several_tasks_harms_no_other(tasks, wild):
     with pytest.warns(UserWarning, match="far beyond"):
         bandit.learn(ids, np.eye(5)[actions], rewards)
     assert bandit.predict(tasks - 1, np.eye(5)) == pytest.approx(0.3 * np.arange(5), abs=0.4)
+
+
+def test_a_dead_start_is_found_wherever_restarts_put_the_ids(tmp_path, monkeypatch):
+    first_ids = iter([2**52, 2**45])
+    monkeypatch.setattr("kinlearn.bandits.pending.secrets.randbelow", lambda _: next(first_ids))
+    rng, bandit = np.random.default_rng(0), kl.Bandit(seed=0)
+    means = rng.normal(2, 0.5, size=(20, 5))
+    for _ in range(2):
+        play(bandit, means, 10, rng, paying=False)
+        bandit.save(tmp_path / "model")
+        bandit = kl.load(tmp_path / "model")
+    with pytest.warns(UserWarning, match="first rewards were all 0"):
+        play(bandit, means, 5, rng)
