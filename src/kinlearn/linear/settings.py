@@ -26,6 +26,8 @@ WILD_GAP = 100.0
 # At most this share of tasks can be wild. More would be a kind of task and not a mistake,
 # unless each has a reward that stands out among its own, and the gap is at its widest.
 WILD_SHARE = 0.1
+# A reward stands out among its task's own if it makes up this share of their squares.
+STANDING_OUT = 1 / 3
 # A task that does this share of the fitting of the mean gets a prior that was fitted without it,
 # or it would meet its own rows twice: its intervals would be too narrow and its estimates noisy.
 OWN_SHARE = 0.05

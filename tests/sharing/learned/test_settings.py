@@ -92,6 +92,13 @@ def error_beside_a_wild_reward():
     return error(fitted(tasks, features, rewards), theta[:-1])
 
 
+def error_beside_many_placeholders():
+    tasks, features, rewards = history(theta := family(), 6)
+    sound = 3 * len(theta) // 4
+    rewards[np.unique(tasks, return_index=True)[1][sound:]] = 1e9
+    return error(fitted(tasks, features, rewards), theta[:sound])
+
+
 def large_tasks_called_wild():
     tasks, features, rewards = history(family(), 10)
     return len(fitted(tasks, features, rewards * 1e3 ** (tasks < 20))._model.belief.prior.wild)
@@ -243,6 +250,7 @@ WITHOUT = [
     ({"LONE_LEVEL_VARIANCE": 0.0}, error_of_a_newcomer_at_another_level, 2),
     ({"WILD_GAP": 1e50}, error_beside_a_wild_reward, 2),
     ({"WILD_SHARE": 1.0}, large_tasks_called_wild, 2),
+    ({"STANDING_OUT": 2.0}, error_beside_many_placeholders, 2),
     ({"OWN_SHARE": 2.0}, error_with_three_equal_tasks, 1.05),
     ({"SPARE_COLUMNS": 0}, regret_on_fixed_arms, 1.05),
     ({"SEARCH_SIGNAL": 0.0}, columns_offered_to_equal_tasks, 2),

@@ -29,8 +29,9 @@ def _beyond_a_gap(peaks: Floats, squares: Floats) -> Bools:
     varied = int(np.count_nonzero(peaks))
     most = min(max(int(settings.WILD_SHARE * varied), 1), varied - 1)
     wild = np.zeros(len(peaks), dtype=np.bool_)
-    # More tasks can hold a placeholder such as 1e9, which is most of its own task's squares too.
-    standing_out = int(np.argmin(np.append(3 * peaks[::-1] > squares[::-1], False)))
+    # Any minority of the tasks can hold a placeholder such as 1e9, which stands out in each.
+    stands_out = peaks > settings.STANDING_OUT * squares
+    standing_out = int(np.argmin(np.append(stands_out[::-1], False)))
     for first in range(len(peaks) - max(most, min(standing_out, varied // 2)), len(peaks)):
         # Where a few events make up all the rest, as early on, a large gap comes by chance.
         thinness = min(peaks[first - 1] / below[first - 1], 1.0)
