@@ -28,9 +28,13 @@ class Attributes:
         asked: Sequence[str] = (),
         ignore: Sequence[str] = (),
         categorical: Sequence[str] = (),
+        option: str | None = None,
     ) -> Self:
-        """Every column but the `key`, or those `asked` for. Each list holds names or patterns."""
-        key = table.column(key if key and table.has(key) else kind)
+        """Every column but the `key`, or those `asked` for. Each list holds names or patterns.
+
+        The error for a missing key points to `option`.
+        """
+        key = table.column(key if key and table.has(key) else kind, option)
         ignored = matching(table.columns, ignore)
         names = [n for n in table.matching(asked) or table.columns if n not in (key, *ignored)]
         numbers = set(table.numeric(names)) - set(matching(names, categorical))

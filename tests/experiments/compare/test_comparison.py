@@ -76,6 +76,7 @@ def test_attributes_follow_the_rows_and_columns_of_the_table():
         ("task,size\n7,1\n7,2\n", "line 3: this task is listed again"),
         ("task\n7\n", "holds only names"),
         ("store,size\n7,1\n", "tasks.csv has no column 'task'; its columns are store, size"),
+        ("store,size\n7,1\n", "`task=`"),
     ],
 )
 def test_a_faulty_table_of_tasks_is_refused_by_its_cause(tasks, cause):

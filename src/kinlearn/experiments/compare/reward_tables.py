@@ -120,7 +120,7 @@ def _task_columns(
 ) -> tuple[dict[str, Any], list[str]]:
     """The attributes of these `tasks`, and warnings about them."""
     with open_table(source, **options) as table:
-        found = Attributes.read(table, "task", key)
+        found = Attributes.read(table, "task", key, option="task")
     if not found.columns:
         raise InputError(f"{table.name} holds only names; add columns that describe the tasks")
     absent = tasks[TaskIndex(found.names).find(tasks.tolist()) < 0].tolist()
