@@ -10,17 +10,13 @@ import numba
 _WORTH_A_THREAD = 5_000_000
 
 
-def _threads(size: int, work: float) -> int:
-    worth = int(work // _WORTH_A_THREAD)
-    return 1 if worth < 2 else min(worth, size, int(numba.config.NUMBA_NUM_THREADS))
-
-
 def in_parts(job: Callable[[int, int], object], size: int, work: float) -> None:
     """Call job(start, stop) on parts of range(size), at most NUMBA_NUM_THREADS at once.
 
     The job must not lean on BLAS, whose own threads would fight these for the cores.
     """
-    if (parts := _threads(size, work)) < 2:
+    parts = min(int(work // _WORTH_A_THREAD), size, int(numba.config.NUMBA_NUM_THREADS))
+    if parts < 2:
         job(0, size)
         return
     first, *others = pairwise(size * part // parts for part in range(parts + 1))

@@ -14,7 +14,7 @@ from kinlearn.offline.episodes.estimator import held_out_value
 from kinlearn.offline.episodes.fitting import taught
 from kinlearn.offline.episodes.reading import read_episodes
 from kinlearn.offline.logs.log import Log, as_log
-from kinlearn.offline.logs.rows import WARNING
+from kinlearn.offline.logs.rows import WARNING, warnings_among
 from kinlearn.tables import TableLike
 from kinlearn.tabular import Tabular
 
@@ -102,7 +102,7 @@ def evaluate_episodes(
         interval(learned.value, learned.influence),
         interval(logged, logged_influence),
         interval(learned.value - logged, learned.influence - logged_influence),
-        [note for note in episodes.notes if note.startswith(WARNING)]
+        warnings_among(episodes.notes)
         + [WARNING + doubt for doubt, holds in doubts.items() if holds],
         [*(note for note in episodes.notes if not note.startswith(WARNING)), split, _ASSUMPTION],
     )

@@ -11,7 +11,7 @@ from kinlearn.offline.episodes.names import Names
 from kinlearn.offline.episodes.steps import END, UNKNOWN, WENT_ON, Steps, groups
 from kinlearn.offline.logs.log import Log
 from kinlearn.offline.logs.rows import WARNING, Tally
-from kinlearn.tables import BadRows, Chunk, TableLike, Texts, listed, open_table
+from kinlearn.tables import BadRows, Chunk, Table, TableLike, Texts, listed, open_table
 
 MAX_STATES = 10_000
 MAX_PAIRS = 200_000  # of a state and an action
@@ -91,11 +91,11 @@ def _read(source: TableLike, log: Log) -> tuple[Chunk, Tally]:
         filters = [name for name in map(table.column, log.where) if name not in text]
         may_be_blank = filters + [own[name] for name in _OPTIONAL if name in own]
         rows = table.read(text + filters, [own[n] for n in _NUMBERS if n in own], may_be_blank)
-        sound, bad_rows = rows.places, table.bad_rows
+        readable, bad_rows = rows.places, table.bad_rows
         notes = [WARNING + warning for warning in table.warnings]
         for name, values in log.where.items():
             rows = rows.take(np.isin(rows.text[table.column(name)], values))
-        unwanted = np.setdiff1d(sound, rows.places)
+        wanted = rows.places
         rows = replace(
             rows,
             text={name: rows.text[own[name]] for name in _TEXT if name in own},
@@ -104,15 +104,20 @@ def _read(source: TableLike, log: Log) -> tuple[Chunk, Tally]:
         rows = _with_valid_numbers(rows, bad_rows)
         rows.numbers["lost_a_row"] = np.zeros(len(rows))
         if bad_rows.count:  # without its last row, an episode would pass for one that ended early
-            keys = [own["task"], own["episode"]]
-            every = table.read(keys, blank_ok=keys)
-            skipped = every.take(~np.isin(every.places, np.append(rows.places, unwanted)))
-            damaged = set(zip(*(skipped.text[key] for key in keys), strict=True))
+            sound = np.append(rows.places, np.setdiff1d(readable, wanted))
+            damaged = _keys_of_other_rows(table, [own["task"], own["episode"]], sound)
             episodes = zip(rows.text["task"], rows.text["episode"], strict=True)
             rows.numbers["lost_a_row"][:] = [episode in damaged for episode in episodes]
     if unused := [c for c in table.columns if c not in (*own.values(), *filters, *ignored)]:
         notes.append(f"Not used: {listed(unused)}. The policy sees only the task, step and state.")
     return rows, Tally(table.name, table.format, len(rows), bad_rows, notes)
+
+
+def _keys_of_other_rows(table: Table, keys: list[str], places: Ints) -> set[tuple[str, ...]]:
+    """What the columns `keys` hold in the rows that are not at `places`."""
+    every = table.read(keys, blank_ok=keys)
+    others = every.take(~np.isin(every.places, places))
+    return set(zip(*(others.text[key] for key in keys), strict=True))
 
 
 def _with_valid_numbers(rows: Chunk, bad_rows: BadRows) -> Chunk:

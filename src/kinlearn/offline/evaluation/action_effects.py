@@ -18,7 +18,7 @@ from kinlearn.offline.evaluation.sample import LoadedLog, Sample
 from kinlearn.offline.evaluation.wording import change
 from kinlearn.offline.logs.log import Log, as_log
 from kinlearn.offline.logs.reading import Purpose, open_reader
-from kinlearn.offline.logs.rows import WARNING
+from kinlearn.offline.logs.rows import warnings_among
 from kinlearn.offline.regression import numbered, of_each
 from kinlearn.storage.atomic import FilePath
 from kinlearn.tables import TableLike, as_text, listed, name_key, write_csv
@@ -106,7 +106,7 @@ class Effects(Tabular):
     @property
     def warnings(self) -> list[str]:
         """The notes that cast doubt on the effects."""
-        return [note for note in self.notes if note.startswith(WARNING)]
+        return warnings_among(self.notes)
 
     def in_task(self, task: TaskId) -> dict[str, Interval]:
         """For each other action that `task` has, its effect there.

@@ -9,7 +9,7 @@ from kinlearn.offline.evaluation.estimators import Estimate
 from kinlearn.offline.evaluation.policies import BEST_SINGLE, PolicyValue
 from kinlearn.offline.evaluation.predictions import Calibration
 from kinlearn.offline.evaluation.wording import amount, change
-from kinlearn.offline.logs.rows import WARNING
+from kinlearn.offline.logs.rows import warnings_among
 from kinlearn.storage.atomic import FilePath
 from kinlearn.tables import write_csv
 from kinlearn.tabular import Tabular
@@ -54,7 +54,7 @@ class Evaluation(Tabular):
     @property
     def warnings(self) -> list[str]:
         """Those of the notes that could overturn the answer."""
-        return [note for note in self.notes if note.startswith(WARNING)]
+        return warnings_among(self.notes)
 
     def write_summary(self, path: FilePath) -> None:
         """Write every estimate as a row of CSV."""

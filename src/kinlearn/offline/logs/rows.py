@@ -20,6 +20,10 @@ MAX_PERIODS, MIN_PERIOD_DECISIONS = 30, 10
 WARNING = "Warning: "
 
 
+def warnings_among(notes: list[str]) -> list[str]:
+    return [note for note in notes if note.startswith(WARNING)]
+
+
 @dataclass(frozen=True)
 class Rows:
     """Logged decisions. `values` has what their features are made from, by column."""
