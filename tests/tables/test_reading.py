@@ -161,7 +161,7 @@ def test_garbled_json_lines(path):
         (CLEAN.replace("unit_price", "reward").encode(), "2 columns 'reward'"),
         (CLEAN.replace("0.125", '"1,5"').encode(), "line 4: unit_price holds '1,5'"),
         ((CLEAN + "Total,4.75,1232.625\n").encode(), "line 5: .*totals"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (b"ARROW1\0\0\xff\xff", "not text, Parquet or a workbook"),
         (CLEAN.replace("é", "e").encode("utf-16-le"), "give `encoding=`"),
         (b"PAR1 and no more", "damaged"),
