@@ -1,5 +1,8 @@
 """Small problems and learners that the bandits' tests share."""
 
+import signal
+import sys
+
 import numpy as np
 
 import kinlearn as kl
@@ -50,3 +53,22 @@ def state(bandit, folder):
     bandit.save(folder / "state")
     with np.load(folder / "state") as archive:
         return {key: bytes(archive[key]) for key in archive}
+
+
+def interrupt_at_line(number, call):
+    """Press Ctrl-C as `call` reaches its nth line of kinlearn. Whether it got that far."""
+    lines = iter(range(number, -1, -1))
+
+    def trace(frame, event, argument):
+        if event == "line" and next(lines, None) == 0:
+            signal.raise_signal(signal.SIGINT)
+        return trace if "kinlearn" in frame.f_globals["__name__"] else None
+
+    sys.settrace(trace)
+    try:
+        call()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(None)
+    return False

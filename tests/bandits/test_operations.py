@@ -10,7 +10,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from bandits.support import history, state, trained
+from bandits.support import history, interrupt_at_line, state, trained
 from numpy.testing import assert_allclose
 
 import kinlearn as kl
@@ -19,13 +19,7 @@ from kinlearn.storage import saveable
 
 ARMS = np.eye(4)
 
-
-@pytest.fixture(autouse=True)
-def ctrl_c_interrupts():
-    """A job that a shell starts in the background inherits an order to ignore Ctrl-C."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
+pytestmark = pytest.mark.usefixtures("ctrl_c_interrupts")
 
 
 def test_a_retry_is_safe(tmp_path):
@@ -57,25 +51,6 @@ def test_exploration_and_forgetting_can_be_set_after_loading(tmp_path):
     bandit.observe(decision.id, 1.0)
     assert not decision.exact
     assert bandit.coefficients(0).count == 9 * 0.5 + 1
-
-
-def interrupt_at_line(number, call):
-    """Press Ctrl-C as `call` reaches its nth line of kinlearn. Whether it got that far."""
-    lines = iter(range(number, -1, -1))
-
-    def trace(frame, event, argument):
-        if event == "line" and next(lines, None) == 0:
-            signal.raise_signal(signal.SIGINT)
-        return trace if "kinlearn" in frame.f_globals["__name__"] else None
-
-    sys.settrace(trace)
-    try:
-        call()
-    except KeyboardInterrupt:
-        return True
-    finally:
-        sys.settrace(None)
-    return False
 
 
 @pytest.mark.parametrize(

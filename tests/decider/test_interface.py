@@ -1,5 +1,6 @@
 """The calls of `Decider`: shapes, names, ids, refusals and threads."""
 
+import copy
 import datetime
 import json
 import threading
@@ -7,6 +8,7 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+from bandits.support import interrupt_at_line
 from decider.support import MENU, fitted, log_of, shop
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -188,6 +190,23 @@ def test_threads_lose_no_reward():
         thread.join()
     assert decider.rows == decider.by_action().rows.sum() == 240
     assert decider.by_action().action[0] == "tea"
+
+
+@pytest.mark.usefixtures("ctrl_c_interrupts")
+@pytest.mark.parametrize(
+    ("task", "context"), [("store 1", None), ("new", None), ("store 1", {"till": "left"})]
+)
+def test_ctrl_c_at_any_line_of_choose_leaves_a_whole_model(task, context):
+    model, stores, waiting = shop(rounds=3, auto_refit=False)
+    expected = model.predict([*stores, "new"], MENU)
+    for line in range(1000):
+        decider = copy.copy(model)
+        if not interrupt_at_line(line, lambda: decider.choose(task, MENU, context)):  # noqa: B023
+            break
+        decider = copy.copy(decider)  # which checks that the parts fit together
+        assert_array_equal(decider.predict([*stores, "new"], MENU), expected)
+        assert decider.is_pending(waiting.id).all()
+    assert 100 < line < 999
 
 
 def test_what_comes_during_a_refit_is_kept():

@@ -18,7 +18,7 @@ from kinlearn.inputs import (
     floats,
     task_ids,
 )
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import lean_kernel
 from kinlearn.kernels.threads import in_parts
 from kinlearn.linear.beliefs.base import ALL_AVAILABLE
 
@@ -131,7 +131,7 @@ def _checked(name: str, array: Floats) -> Floats:
     return array
 
 
-@kernel
+@lean_kernel
 def _in_range(values: Floats) -> bool:
     good = 0
     for i in range(len(values)):

@@ -149,7 +149,8 @@ class OnlineLearner(Saveable):
         """Learn from the decisions at these places and close them: both, or neither."""
         with self._changing():
             pending = self._pending
-            self._learn_decided(ids, pending.rows[places], pending.payload[places], rewards)
+            payload = pending.payload.take(places, axis=0)  # four times as fast as an index
+            self._learn_decided(ids, pending.rows[places], payload, rewards)
             pending.close(places)
 
     def is_pending(self, ids: ArrayLike) -> Bools:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats, InputError, Ints
 from kinlearn.kernels.growing import resized
-from kinlearn.kernels.jit import formula, kernel
+from kinlearn.kernels.jit import formula, lean_kernel
 
 _CLOSED = _NOWHERE = -1
 _LEAST_ROOM = 1024
@@ -134,7 +134,7 @@ def _first_slot(decision: int, size: int) -> int:
     return ((decision * -0x61C8864680B583EB) >> 32) & (size - 1)
 
 
-@kernel
+@lean_kernel
 def _enter(table: Ints, ids: Ints, start: int, stop: int) -> None:
     for place in range(start, stop):
         slot = _first_slot(ids[place], len(table))
@@ -143,7 +143,7 @@ def _enter(table: Ints, ids: Ints, start: int, stop: int) -> None:
         table[slot] = place
 
 
-@kernel
+@lean_kernel
 def _append(
     table: Ints,
     ids: Ints,
@@ -162,7 +162,7 @@ def _append(
     _enter(table, ids, start, start + len(new_rows))
 
 
-@kernel
+@lean_kernel
 def _find(
     table: Ints,
     ids: Ints,
@@ -189,7 +189,7 @@ def _find(
     return missing
 
 
-@kernel
+@lean_kernel
 def _expire(rows: Ints, start: int, count: int) -> int:
     while count > 0:
         count -= rows[start] != _CLOSED

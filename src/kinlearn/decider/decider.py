@@ -179,7 +179,9 @@ class Decider(OnlineLearner):
         given = None if ids is None else arguments.given_ids(ids, size, top)
         self._check_batch(size * slots)
         timing.warn_of_a_leap(self._model, times)
-        with self._changing():
+        # Putting Ctrl-C off adds a tenth to a request. A plain one needs that only for new names.
+        plain = not asked.context and given is None and self._log is None
+        with self._lock if plain else self._changing():
             keys = None if given is None else self._unused_keys(given)
             contest = playing.Contest(self._model, asked, slots, self._pending.open + size)
             places, propensities = contest.rank(self._with_floor, self._rng)
@@ -232,7 +234,10 @@ class Decider(OnlineLearner):
     ) -> Ints:
         """A pending decision's payload is its row's first columns, and then its context."""
         model, size = self._model, len(asked.tasks)
-        tasks, actions = model.admit(asked.tasks, names)
+        if (places := model.find_known(asked.tasks, names)) is None:
+            with self._changing():
+                places = model.admit(asked.tasks, names)
+        tasks, actions = places
         context = model.code_context(asked.context, asked.context_rows)
         payload = table.open_rows(actions, model.times(times, size), context)
         if keys is not None:
@@ -240,7 +245,7 @@ class Decider(OnlineLearner):
             if self._pending.next_id < _FAR_ID:
                 self._pending.next_id += _FAR_ID
         self._pending.widen(payload.shape[1])
-        return self._pending.add(tasks.repeat(slots), payload, keys)
+        return self._pending.add(tasks if slots == 1 else tasks.repeat(slots), payload, keys)
 
     def _rank(
         self,

@@ -23,7 +23,7 @@ from kinlearn.decider.state.online import (
 )
 from kinlearn.exploration.width import default_width
 from kinlearn.inputs import Floats
-from kinlearn.kernels.jit import kernel, part
+from kinlearn.kernels.jit import lean_kernel, part
 
 
 @part
@@ -33,7 +33,7 @@ def _action_optimism(behind: float, rounds: float) -> float:
     return settings.ACTION_OPTIMISM**2 + settings.NEGLECT_OPTIMISM**2 * math.log(neglect)
 
 
-@kernel
+@lean_kernel
 def optimistic_draws(
     belief: Floats, unknowns: int, traffic: tuple[float, float, float], out: Floats
 ) -> None:

@@ -53,6 +53,12 @@ class Model:
         self.posterior.grow(len(self.tasks), len(self.actions))
         return places
 
+    def find_known(self, tasks: list[TaskId], actions: list[TaskId]) -> tuple[Ints, Ints] | None:
+        """As `admit`, or None if that would have to add a name."""
+        of_tasks = self.tasks.index.find_known(tasks)
+        of_actions = self.actions.index.find_known(actions)
+        return None if of_tasks is None or of_actions is None else (of_tasks, of_actions)
+
     def describe(self, roster: Roster, names: list[TaskId], columns: Mapping[str, Values]) -> Ints:
         places, variables = roster.admit(names), len(roster.vocabulary)
         self.posterior.grow(len(self.tasks), len(self.actions))
@@ -71,7 +77,7 @@ class Model:
         """The times of the next rows or decisions, which advance the clock."""
         if given is None:
             before, self.clock = self.clock, self.clock + size
-            return before + np.arange(1.0, size + 1)
+            return np.array([self.clock]) if size == 1 else before + np.arange(1.0, size + 1)
         self.clock = float(given.max(initial=self.clock))
         return given
 
@@ -90,9 +96,15 @@ class Model:
         self._fresh[waiting : waiting + len(rows)] = rows
         self._arrived += len(rows)
         self.rows, self._now = self.rows + count, max(self._now, latest)
-        weights = self._weights(rows)
-        self._new_weight += count if self.half_life is None else float(weights.sum())
-        self.posterior.learn(rows, weights)
+        rows = self._as_of_now(rows)
+        self._new_weight += count if self.half_life is None else float(rows[:, table.WEIGHT].sum())
+        self.posterior.learn(rows)
+
+    def _as_of_now(self, rows: Floats) -> Floats:
+        if self.half_life is not None:
+            rows = rows.copy()
+            rows[:, table.WEIGHT] = self._weights(rows)
+        return rows
 
     def _weights(self, rows: Floats) -> Floats:
         if self.half_life is None:
@@ -106,8 +118,9 @@ class Model:
     def refit_due(self) -> bool:
         if self._new_weight == 0:
             return self._outdated
-        common = self.posterior.common
-        surprised = common[online.MISS] ** 2 > settings.SURPRISE**2 * common[online.MISS_VARIANCE]
+        common = self.posterior.common.tolist()
+        miss, variance = common[online.MISS], common[online.MISS_VARIANCE]
+        surprised = miss * miss > settings.SURPRISE**2 * variance
         growth = settings.URGENT_GROWTH if surprised or self._news else settings.REFIT_GROWTH
         # Once the rows held stop growing, waiting longer would only take memory.
         enough = min(growth * self._fitted_weight, max(len(self._settled), settings.ROW_BUDGET))
@@ -159,7 +172,7 @@ class Model:
             side.describe(rows, roster.codes[rows])
         later = self._fresh[through - self._fresh_from : self._arrived - self._fresh_from]
         later = widened(later, table.CONTEXT + len(self.context)).copy()
-        posterior.learn(later, self._weights(later))
+        posterior.learn(self._as_of_now(later))
         self.posterior, self._settled, self.wild = posterior, settled, wild
         self._fresh, self._fresh_from = later, through
         self.in_play = in_play

@@ -8,17 +8,16 @@ import numpy as np
 from kinlearn.decider.arguments import Requests
 from kinlearn.decider.exploring import optimistic_draws
 from kinlearn.decider.model import Model
+from kinlearn.decider.state.posterior import CONSTANT_TERM
 from kinlearn.exploration.base import draw
 from kinlearn.exploration.contest import winning_chances
 from kinlearn.inputs import Bools, Floats, InputError, Ints, TaskId
 
 WithFloor: TypeAlias = Callable[[Floats, Bools], Floats]
 
-_CONSTANT_TERM = np.ones((1, 1))  # of every request, while no context bears on the rewards
-
 
 def _places(model: Model, asked: Requests) -> tuple[Ints, Ints, Floats]:
-    terms, features = _CONSTANT_TERM, model.posterior.context
+    terms, features = CONSTANT_TERM, model.posterior.context
     if len(features.level):
         terms = features.of(model.context.code(asked.context, asked.context_rows, grow=False))
     actions = model.actions.index.find(asked.actions).reshape(asked.shape)
@@ -122,7 +121,9 @@ def _offered(asked: Requests, actions: Ints, retired: set[int], slots: int) -> B
     """Which candidates may be chosen, (n, K). A name that is listed twice counts once."""
     size, count = len(asked.tasks), asked.shape[1]
     offered = np.empty((size, count), np.bool_)
-    offered[:] = True if asked.available is None else asked.available
+    offered.fill(True)  # np.ones takes twice as long, on the path of every request
+    if asked.available is not None:
+        offered &= asked.available
     places = actions.ravel().tolist()
     if not retired.isdisjoint(places):
         offered &= ~np.fromiter(map(retired.__contains__, places), np.bool_).reshape(asked.shape)

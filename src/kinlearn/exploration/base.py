@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinlearn.inputs import MAX_FEATURES, Bools, Floats, Ints, whole
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import kernel, lean_kernel
 from kinlearn.linear.beliefs.base import Belief, Requests
 
 
@@ -72,7 +72,7 @@ def draw(probabilities: Floats, uniforms: Floats) -> tuple[Ints, Floats]:
     return actions, chances
 
 
-@kernel
+@lean_kernel
 def _draw(probabilities: Floats, uniforms: Floats, actions: Ints, chances: Floats) -> None:
     for i in range(len(uniforms)):
         total = 0.0

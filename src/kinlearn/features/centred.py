@@ -8,7 +8,7 @@ import numpy as np
 
 from kinlearn.features.vocabulary import Levels
 from kinlearn.inputs import Floats, Ints
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import lean_kernel
 from kinlearn.kernels.sums import sum_by
 
 _NUMBER, _GAP = -1, -2  # in place of a level: the feature is the number, or says that it is missing
@@ -101,7 +101,7 @@ class Features(NamedTuple):
             raise ValueError("its features do not fit its columns")
 
 
-@kernel
+@lean_kernel
 def _fill(
     out: Floats,
     codes: Floats,

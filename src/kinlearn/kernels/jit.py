@@ -23,7 +23,19 @@ def kernel(function: Function) -> Function:
     The cache notices edits to the kernel's own file only, so after editing a kernel that another
     file calls, delete the `__pycache__` folders.
     """
-    compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function)
+    return _cached(function, counts_references=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that neither makes an array nor returns one, and so need count no references.
+
+    It compiles faster, and each array that it takes costs less.
+    """
+    return _cached(function, counts_references=False)
+
+
+def _cached(function: Function, counts_references: bool) -> Function:
+    compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True, _nrt=counts_references)(function)
     with suppress(RuntimeError):  # a read-only install and home folder
         compiled._cache = _ForgivingCache(function)
     return cast(Function, compiled)

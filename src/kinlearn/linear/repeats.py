@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinlearn.inputs import Floats, Ints
-from kinlearn.kernels.jit import formula, kernel
+from kinlearn.kernels.jit import formula, lean_kernel
 
 REMEMBERED = 12
 TALLIES = 3
@@ -32,7 +32,7 @@ def fingerprint_weights(dimension: int) -> Floats:
     return np.sin(np.arange(1.0, dimension + 1) ** 2)
 
 
-@kernel
+@lean_kernel
 def remember(
     recent: Floats,
     tallies: Floats,

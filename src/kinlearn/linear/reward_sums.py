@@ -7,7 +7,7 @@ and fourth powers of their deviations from that mean.
 import numpy as np
 
 from kinlearn.inputs import Floats, Ints
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import lean_kernel
 
 WEIGHT, MEAN, SQUARES, CUBES, FOURTHS = range(5)
 
@@ -29,7 +29,7 @@ def merge_sums(sums: Floats, rows: Ints, others: Floats) -> None:
     _join(sums, rows, others[:, WEIGHT].copy(), others, MEAN, 1.0)
 
 
-@kernel
+@lean_kernel
 def _join(sums: Floats, rows: Ints, weights: Floats, theirs: Floats, at: int, keep: float) -> None:
     """Measure both parts from their joint mean, by the binomial theorem, and add them.
 

@@ -13,7 +13,7 @@ import numpy as np
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels import triangular
 from kinlearn.kernels.growing import grown, resized
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import lean_kernel
 from kinlearn.linear.rows import Rows
 
 _NONE = -1
@@ -197,7 +197,7 @@ class Store:
         return store
 
 
-@kernel
+@lean_kernel
 def _append(
     log: Floats,
     weights: Floats,
@@ -241,7 +241,7 @@ def _append(
     return entries, longest
 
 
-@kernel
+@lean_kernel
 def _read(
     log: Floats,
     weights: Floats,

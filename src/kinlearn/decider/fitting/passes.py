@@ -8,7 +8,7 @@ from kinlearn.decider.state import bilinear, cells
 from kinlearn.decider.state.bilinear import Vectors
 from kinlearn.decider.state.cells import Own
 from kinlearn.inputs import Floats, Ints
-from kinlearn.kernels.jit import kernel, part
+from kinlearn.kernels.jit import kernel, lean_kernel, part
 
 
 class Layout(NamedTuple):
@@ -28,7 +28,7 @@ class Evidence(NamedTuple):
     pulls: Floats
 
 
-@kernel
+@lean_kernel
 def condition(layout: Layout, own: Own, strays: Floats, rows: Evidence, out: Evidence) -> None:
     """Fill `own`, which starts at zero, and `out`. `rows` speaks of the whole coefficients."""
     for cell in range(len(strays)):

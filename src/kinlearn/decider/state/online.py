@@ -5,7 +5,7 @@ if those were independent. So it counts at once for every task, and other names 
 Names are given by their places, and each one's row of the arrays is one further on.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from kinlearn.decider.state.cells import Own
 from kinlearn.decider.state.logistic import click_rate
 from kinlearn.decider.state.side import NOISE, ROWS, STRAY
 from kinlearn.inputs import Floats, Ints
-from kinlearn.kernels.jit import formula, kernel, part
+from kinlearn.kernels.jit import lean_kernel, part
 
 # The entries of `common`. MISS sums the residuals since the last refit, over their variances.
 LEVEL, LEVEL_VARIANCE, DRIFT_A_ROW, NOISE_VARIANCE, MISS, MISS_VARIANCE = range(6)
@@ -33,54 +33,84 @@ class Arrays(NamedTuple):
 
     tasks: Vectors
     actions: Vectors
+    own: Own
     task_traits: Floats
     action_traits: Floats
     table: Ints
     keys: Ints
     cell_rows: Floats
-    own: Own
     slots: Floats  # (slots, 2): each one's effect, and its variance
     common: Floats
     binary: bool
     centre: float
+    scale: float
+    fence: tuple[float, ...]  # see `Fence`
 
 
 class Scratch(NamedTuple):
     vector: Floats  # (1, free): what the task multiplies an action's vectors by
     moments: Floats  # its second moments
     vectors: Floats  # (terms, free): what an action multiplies the task's by
-    for_task: Floats  # (candidates, free): their sum, weighted by `left`
     left: Floats  # (terms,): the terms, as far as the cell leaves them to the shared model
     shared: Floats  # (terms,): the shared coefficients
+    # For learning one row:
+    chosen: Ints  # (1,): its action
+    for_task: Floats  # (1, free), and
+    belief: Floats  # (1, ENTRIES): what `_read` writes
+    one: Floats  # (1,): a task's only term
     gain: Floats  # the Kalman gain of a task or an action
 
 
-@formula
-def _scratch(model: Arrays, candidates: int) -> Scratch:
+Packed: TypeAlias = tuple[Any, ...]
+
+
+def pack(model: Arrays) -> Packed:
+    """`model` and scratch for it in bare tuples, which numba takes three times as fast as named."""
     terms, mine, theirs = model.actions.mean.shape[1], model.tasks.free, model.actions.free
-    return Scratch(
+    work = Scratch(
         np.empty((1, theirs)),
         np.empty((theirs, theirs)),
         np.empty((terms, mine)),
-        np.empty((candidates, mine)),
         np.empty(terms),
         np.empty(terms),
+        np.empty(1, np.int64),
+        np.empty((1, mine)),
+        np.empty((1, ENTRIES)),
+        np.ones(1),
         np.empty(max(mine, terms * theirs)),
     )
+    return *map(tuple, model[:3]), model[3:], tuple(work)
+
+
+@part
+def _unpack(packed: Packed) -> tuple[Arrays, Scratch]:
+    tasks, actions, own, rest, work = packed
+    named = Vectors(*tasks), Vectors(*actions), Own(*own)
+    return Arrays(*(named + rest)), Scratch(*work)
 
 
 @part
 def _read(
-    model: Arrays, place: int, actions: Ints, terms: Floats, slot: int, work: Scratch, out: Floats
+    packed: Packed,
+    place: int,
+    actions: Ints,
+    terms: Floats,
+    slot: int,
+    for_task: Floats,
+    out: Floats,
 ) -> None:
-    """Write all but the doubt of the task at `place` to `out`, (candidates, ENTRIES)."""
+    """Write all but the doubt of the task at `place` to `out`, (candidates, ENTRIES).
+
+    `for_task`, (candidates, free), gets what each candidate multiplies the task's vector by.
+    """
+    model, work = _unpack(packed)
     tasks, common, left, task = model.tasks, model.common, work.left, place + 1
     bilinear.regressors(tasks, task, work.vector)
     bilinear.second_moments(tasks, task, work.vector, work.moments)
     for k in range(len(actions)):
         action = actions[k] + 1
         for j in range(tasks.free):
-            work.for_task[k, j] = 0.0
+            for_task[k, j] = 0.0
         cell = model.table[cells.find(model.table, model.keys, task * cells.ACTIONS + action)]
         factor = model.task_traits[task, NOISE] * model.action_traits[action, NOISE]
         stray = factor * model.task_traits[task, STRAY]
@@ -91,12 +121,12 @@ def _read(
         for first in range(len(terms)):
             mean += left[first] * work.shared[first]
             for j in range(tasks.free):
-                work.for_task[k, j] += left[first] * work.vectors[first, j]
+                for_task[k, j] += left[first] * work.vectors[first, j]
             for second in range(first + 1):
                 doubt = bilinear.action_doubt(model.actions, action, first, second, work.moments)
                 from_action += (1 + (second < first)) * left[first] * left[second] * doubt
         mean += common[LEVEL] + model.slots[slot, 0]
-        variance = max(from_action + bilinear.task_doubt(tasks, task, work.for_task, k), 0.0)
+        variance = max(from_action + bilinear.task_doubt(tasks, task, for_task, k), 0.0)
         variance += from_cell + common[LEVEL_VARIANCE] + model.slots[slot, 1]
         noise = common[NOISE_VARIANCE] * factor
         if model.binary:  # that of the Gaussian which would teach as much as a click
@@ -107,26 +137,27 @@ def _read(
         out[k, PLAYED], out[k, TASK_ROWS] = model.cell_rows[cell], model.task_traits[task, ROWS]
 
 
-@kernel
-def score(model: Arrays, tasks: Ints, actions: Ints, terms: Floats, out: Floats) -> None:
-    """Fill `out`, (n, K, ENTRIES), for slot 0. `actions` and `terms` may have one row for all."""
-    count = actions.shape[1]
-    work, first_slot = _scratch(model, count), 0 * count  # a literal would compile `_read` twice
+@lean_kernel
+def score(
+    packed: Packed, tasks: Ints, actions: Ints, terms: Floats, for_task: Floats, out: Floats
+) -> None:
+    """Fill `out`, (n, K, ENTRIES), for slot 0. `actions` and `terms` may have one row for all.
+
+    `for_task` is room for `_read`.
+    """
+    count, side = actions.shape[1], _unpack(packed)[0].tasks
+    first_slot = 0 * count  # a literal would compile `_read` twice
     for i in range(len(tasks)):
-        task = tasks[i]
-        _read(
-            model, task, actions[i % len(actions)], terms[i % len(terms)], first_slot, work, out[i]
-        )
-        for j in range(model.tasks.free):
+        task, offered = tasks[i], actions[i % len(actions)]
+        _read(packed, task, offered, terms[i % len(terms)], first_slot, for_task, out[i])
+        for j in range(side.free):
             usual = 0.0
             for k in range(count):
-                usual += work.for_task[k, j] / count
+                usual += for_task[k, j] / count
             for k in range(count):
-                work.for_task[k, j] -= usual
+                for_task[k, j] -= usual
         for k in range(count):
-            out[i, k, TASK_DOUBT] = max(
-                bilinear.task_doubt(model.tasks, task + 1, work.for_task, k), 0.0
-            )
+            out[i, k, TASK_DOUBT] = max(bilinear.task_doubt(side, task + 1, for_task, k), 0.0)
 
 
 @part
@@ -148,27 +179,30 @@ def _move(
             side.covariance[row, j, k] -= weight * gain[j] * gain[k]
 
 
-@kernel
-def learn(model: Arrays, table: Floats, terms: Floats, cell_count: int) -> int:
-    """Learn rows whose rewards are in the model's units, and return the new count of cells."""
-    work, common, belief = _scratch(model, 1), model.common, np.empty((1, ENTRIES))
-    chosen, one = np.empty(1, dtype=np.int64), np.ones(1)
+@lean_kernel
+def learn(packed: Packed, table: Floats, terms: Floats, cell_count: int) -> int:
+    """Learn rows, and return the new count of cells. `terms` may have one row for all."""
+    model, work = _unpack(packed)
+    common, chosen, for_task, belief = model.common, work.chosen, work.for_task, work.belief
     for i in range(len(table)):
         task, action = int(table[i, rows.TASK]) + 1, int(table[i, rows.ACTION]) + 1
         slot = min(int(table[i, rows.SLOT]), len(model.slots) - 1)
         weight, reward, chosen[0] = table[i, rows.WEIGHT], table[i, rows.REWARD], action - 1
         common[LEVEL_VARIANCE] += weight * common[DRIFT_A_ROW]
-        _read(model, task - 1, chosen, terms[i], slot, work, belief)
+        _read(packed, task - 1, chosen, terms[i % len(terms)], slot, for_task, belief)
         mean, variance, noise = belief[0, MEAN], belief[0, VARIANCE], belief[0, ROW_NOISE]
         precision = weight / (weight * variance + noise)
-        pull = precision * (reward - mean)
         if model.binary:
             reward = min(max(reward, 0.0), 1.0)  # any other waits for the refit to real rewards
             rate, slope = click_rate(model.centre + mean, variance)
             most = _LARGEST_MOVE / variance
             pull = min(max(precision * (reward - rate) * slope * (variance + noise), -most), most)
+        else:  # what does not fit the units is drawn in, until a refit has judged it
+            lowest, low, high, highest = model.fence
+            reward = high if reward > highest else low if reward < lowest else reward
+            pull = precision * ((reward - model.centre) / model.scale - mean)
 
-        _move(model.tasks, task, one, work.for_task, (pull, precision), work.gain)
+        _move(model.tasks, task, work.one, for_task, (pull, precision), work.gain)
         _move(model.actions, action, work.left, work.vector, (pull, precision), work.gain)
         common[LEVEL] += pull * common[LEVEL_VARIANCE]
         common[LEVEL_VARIANCE] -= precision * common[LEVEL_VARIANCE] ** 2

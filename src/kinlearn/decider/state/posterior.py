@@ -8,18 +8,22 @@ import numpy as np
 
 from kinlearn.decider.state import online
 from kinlearn.decider.state.cells import Cells
-from kinlearn.decider.state.rows import CONTEXT, REWARD, WEIGHT
+from kinlearn.decider.state.rows import CONTEXT
 from kinlearn.decider.state.side import Side
 from kinlearn.decider.state.units import Fence, Units
 from kinlearn.features.centred import Features
 from kinlearn.inputs import Floats, Ints
 
 _ROWS_AT_ONCE = 16_384  # so that the room reserved for new cells stays small
+CONSTANT_TERM = np.ones((1, 1))  # of every row, while no context bears on the rewards
 
 
 @dataclass
 class Posterior:
-    """`online.Arrays` describes the arrays. Names are given by their places; -1 is a new one."""
+    """`online.Arrays` describes the arrays. Names are given by their places; -1 is a new one.
+
+    Scoring and learning share their scratch, so one thread at a time may do either.
+    """
 
     tasks: Side
     actions: Side
@@ -31,21 +35,24 @@ class Posterior:
     common: Floats
 
     @cached_property
-    def arrays(self) -> online.Arrays:
-        return online.Arrays(
+    def arrays(self) -> online.Packed:
+        arrays = online.Arrays(
             self.tasks.vectors(),
             self.actions.vectors(),
+            self.cells.own,
             self.tasks.traits,
             self.actions.traits,
             self.cells.table,
             self.cells.keys,
             self.cells.rows,
-            self.cells.own,
             self.slots,
             self.common,
             self.units.binary,
             self.units.centre,
+            self.units.scale,
+            tuple(map(float, self.fence)),
         )
+        return online.pack(arrays)
 
     def _arrays_moved(self) -> None:
         vars(self).pop("arrays", None)
@@ -67,26 +74,19 @@ class Posterior:
 
     def score(self, tasks: Ints, actions: Ints, terms: Floats) -> Floats:
         """See `online.score`."""
-        belief = np.empty((len(tasks), actions.shape[1], online.ENTRIES))
-        online.score(self.arrays, tasks, actions, terms, belief)
+        count = actions.shape[1]
+        belief = np.empty((len(tasks), count, online.ENTRIES))
+        online.score(self.arrays, tasks, actions, terms, np.empty((count, self.tasks.free)), belief)
         return belief
 
-    def learn(self, rows: Floats, weights: Floats) -> None:
+    def learn(self, rows: Floats) -> None:
+        """Learn rows whose weights are as of now."""
         for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = rows[start : start + _ROWS_AT_ONCE].copy()
-            part[:, WEIGHT] = weights[start : start + _ROWS_AT_ONCE]
-            if not self.units.binary:
-                part[:, REWARD] = self._in_units(part[:, REWARD])
+            part = rows[start : start + _ROWS_AT_ONCE]
             if self.cells.reserve(len(part)):
                 self._arrays_moved()
-            terms = self.context.of(part[:, CONTEXT:])
+            terms = self.context.of(part[:, CONTEXT:]) if len(self.context.level) else CONSTANT_TERM
             self.cells.size = online.learn(self.arrays, part, terms, self.cells.size)
-
-    def _in_units(self, rewards: Floats) -> Floats:
-        """What does not fit the units is drawn in, until a refit has judged it."""
-        lowest, low, high, highest = self.fence
-        rewards = np.where(rewards > highest, high, np.where(rewards < lowest, low, rewards))
-        return (rewards - self.units.centre) / self.units.scale
 
     def check(self, tasks: int, actions: int) -> None:
         """Kernels do not check their indexes, so the arrays of a file are checked here."""

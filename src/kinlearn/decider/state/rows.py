@@ -9,7 +9,7 @@ import numpy as np
 from kinlearn.decider import settings
 from kinlearn.features.centred import centre_and_unit
 from kinlearn.inputs import Bools, Floats, Ints
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import lean_kernel
 from kinlearn.kernels.sums import sum_by
 
 TASK, ACTION, SLOT, TIME, WEIGHT, REWARD, VARIANCE, LOW, HIGH, OFFSET, COUNT, CONTEXT = range(12)
@@ -24,7 +24,7 @@ def open_rows(actions: Ints, times: Floats, context: Floats) -> Floats:
     return result
 
 
-@kernel
+@lean_kernel
 def _fill_open_rows(out: Floats, actions: Ints, times: Floats, context: Floats) -> None:
     for i in range(len(out)):
         slots = len(out) // len(times)
@@ -42,7 +42,7 @@ def new_rows(decisions: Floats, rewards: Floats, weights: Floats | float | None 
     return rows
 
 
-@kernel
+@lean_kernel
 def _fill_rows(rows: Floats, decisions: Floats, rewards: Floats) -> None:
     for i in range(len(rows)):
         for k in range(decisions.shape[1]):
@@ -51,7 +51,7 @@ def _fill_rows(rows: Floats, decisions: Floats, rewards: Floats) -> None:
         rows[i, REWARD] = rows[i, LOW] = rows[i, HIGH] = rewards[i]
 
 
-@kernel
+@lean_kernel
 def tally(rows: Floats) -> tuple[float, float, bool]:
     """The total count of these rows, their latest time, and whether every reward is 0 or 1."""
     count, latest, binary = 0.0, -np.inf, True

@@ -13,7 +13,7 @@ import numpy as np
 
 from kinlearn.inputs import Bools, Floats, Ints
 from kinlearn.kernels.growing import grown, resized
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import kernel, lean_kernel
 from kinlearn.kernels.threads import in_parts
 from kinlearn.kernels.triangular import add_rows, packed_size, rotate_in
 from kinlearn.linear.beliefs.base import FactorBelief, Factors
@@ -122,7 +122,7 @@ class GaussianBelief(FactorBelief):
         self._room_for(fresh)[: len(fresh)] = snapshot["posteriors"]
 
 
-@kernel
+@lean_kernel
 def _any_stale(fresh_until: Floats, rows: Ints) -> bool:
     stale = False
     for i in range(len(rows)):
@@ -130,7 +130,7 @@ def _any_stale(fresh_until: Floats, rows: Ints) -> bool:
     return stale
 
 
-@kernel
+@lean_kernel
 def _expire(slots: Ints, fresh_until: Floats, tallies: Floats, rows: Ints, places: Ints) -> None:
     """Mark the posteriors that have gone stale, and write the `places` of the others."""
     for i in range(len(rows)):
@@ -139,7 +139,7 @@ def _expire(slots: Ints, fresh_until: Floats, tallies: Floats, rows: Ints, place
             fresh_until[rows[i]], places[i] = 0.0, _STALE
 
 
-@kernel
+@lean_kernel
 def _noise(
     factors: Floats,
     places: Ints,

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinlearn.inputs import Floats
 from kinlearn.kernels import triangular
-from kinlearn.kernels.jit import kernel
+from kinlearn.kernels.jit import lean_kernel
 from kinlearn.linear import settings
 from kinlearn.linear.statistics import Statistics
 
@@ -68,7 +68,7 @@ class Novelty:
         return cls(pooled.copy(), snapshot["limits"].reshape(statistics.side).copy())
 
 
-@kernel
+@lean_kernel
 def _any_beyond(pooled: Floats, limits: Floats) -> bool:
     beyond, start = False, 0
     for j in range(len(limits)):
