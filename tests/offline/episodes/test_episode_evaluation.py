@@ -76,3 +76,16 @@ def test_an_action_that_is_tied_to_its_step_is_not_credited_at_others():
     log["reward"] = np.random.default_rng(0).normal([9, 1] * 200)
     assert offline.recommend_steps(offline.fit_episodes(log)).actions == ["large", "small"]
     assert offline.evaluate_episodes(log).gain.value == pytest.approx(0)
+
+
+@pytest.mark.parametrize("states", [2, 3, 4, 20])
+def test_a_chance_of_ending_that_grows_with_the_step_is_no_gain(states):
+    rng = np.random.default_rng(states)
+    lengths = rng.integers(3, 6, size=1000)
+    episodes = np.repeat(np.arange(1000), lengths)
+    steps, size = np.concatenate([np.arange(length) for length in lengths]), lengths.sum()
+    log = {"task": episodes % 2, "episode": episodes, "step": steps}
+    log |= {"state": rng.integers(states, size=size), "action": rng.integers(2, size=size)}
+    log |= {"reward": rng.normal(-10, 2, size), "terminated": steps == lengths[episodes] - 1}
+    gain = offline.evaluate_episodes(log).gain
+    assert gain.low < 0 < gain.high

@@ -1,11 +1,13 @@
 """The steps of logged episodes as numbers, and what can be told from them without a model."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from kinlearn.inputs import Bools, Floats, Ints
+from kinlearn.kernels.sums import sum_by
 
 # In place of a next state: the episode ended; it went on, to a state that the log does not give;
 # or the log does not even say which.
@@ -14,6 +16,8 @@ END, WENT_ON, UNKNOWN = -1, -2, -3
 # A mean for each step is worth its noise if the squared t of its cells averages above 2, as by
 # Akaike's rule. The margin, five standard errors in one cell, keeps chance from deciding.
 _WORTH_A_MEAN, _MARGIN = 2, 25
+# Random numbers for names show a change in which of them come up. One set may hide it by chance.
+_NUMBERINGS = 4
 
 
 @dataclass(frozen=True)
@@ -81,27 +85,34 @@ class Steps:
         Actions count because where each is tied to its own steps, nothing can show that it would
         pay as much at another.
         """
-        pairs, known = groups(self.states, self.actions), self.following >= END
-        # Any number for each name shows a change in which of them come up.
-        count = max(self.states.max(), self.actions.max()) + 2
-        marks = np.random.default_rng(0).permutation(count) / count
+        pairs, count = groups(self.states, self.actions), max(self.states.max(), self.actions.max())
+        marks = np.random.default_rng(0).random((_NUMBERINGS, count + 1))
+        every, told = np.ones(len(pairs), dtype=bool), self.following != UNKNOWN
+        onward = self.following >= 0
         return (
-            self._shows_step(marks[self.actions], self.states)
-            or self._shows_step(self.rewards, pairs)
-            or (bool(known.any()) and self._shows_step(marks[self.following[known]], pairs, known))
+            self._shows_step(marks[:, self.actions], self.states, every)
+            or self._shows_step([self.rewards], pairs, every)
+            or self._shows_step([1.0 * (self.following[told] == END)], pairs, told)
+            or self._shows_step(marks[:, self.following[onward]], pairs, onward)
         )
 
-    def _shows_step(self, values: Floats, given: Ints, rows: Bools | slice = slice(None)) -> bool:
+    def _shows_step(self, measures: Iterable[Floats], given: Ints, rows: Bools) -> bool:
+        """Whether some measure of these `rows` changes with the step, where `given` is equal."""
+        if not rows.any():
+            return False
         steps, alike = self.steps[rows], groups(given[rows])
         own, cells = groups(self.tasks[rows], alike), groups(steps, alike)
         has_company = np.bincount(own)[own] > 1
-        errors = values - np.where(has_company, means(values, own), means(values, alike))
-        errors[np.abs(errors) < 1e-9 * np.abs(values)] = 0  # rounding
-        # The larger variance, so that one rare reward in a small cell is no evidence.
-        variances = np.maximum(means(errors**2, alike), means(errors**2, cells))
-        shares = means(errors, cells) ** 2 / np.where(variances > 0, variances, 1)
-        cell_counts = np.bincount(steps, 1 / np.bincount(cells)[cells])
-        return bool((np.bincount(steps, shares) > _WORTH_A_MEAN * cell_counts + _MARGIN).any())
+        limits = _WORTH_A_MEAN * np.bincount(steps, 1 / np.bincount(cells)[cells]) + _MARGIN
+
+        def evidence(values: Floats) -> Floats:
+            errors = values - np.where(has_company, means(values, own), means(values, alike))
+            errors[np.abs(errors) < 1e-9 * np.abs(values)] = 0  # rounding
+            # The larger variance, so that one rare reward in a small cell is no evidence.
+            variances = np.maximum(means(errors**2, alike), means(errors**2, cells))
+            return sum_by(steps, means(errors, cells) ** 2 / np.where(variances > 0, variances, 1))
+
+        return any((evidence(values) > limits).any() for values in measures)
 
     def by_step(self) -> tuple[Self, Ints]:
         """With each state at each step as a state of its own, and a row in which each is seen."""
