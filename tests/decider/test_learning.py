@@ -116,6 +116,40 @@ def test_a_wild_reward_harms_no_task_and_is_reported():
         assert error(fitted(log), means) < 1.1 * clean
 
 
+def sales(rng, rows=30_000):
+    """Action 0 is the best, by sales that are rare and a hundred times the size of any other."""
+    log = log_of(np.tile([0.003, 0.2, 0.4], (10, 1)), rows, rng)
+    return log | {"reward": log["reward"] * np.array([1000, 10, 2.5])[log["action"]]}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_far_rewards_that_follow_an_action_are_believed_and_a_slip_beyond_them_is_not(sign):
+    log = sales(np.random.default_rng(0))
+    means = [log["reward"][log["action"] == action].mean() for action in range(3)]
+    log["reward"][np.argmax(log["action"] == 0)] = 1e9
+    with pytest.warns(UserWarning, match="; 1 did so far"):
+        decider = fitted(log | {"reward": sign * log["reward"]})
+    low, high = decider.interval("new", range(3))
+    assert ((low < sign * np.array(means)) & (sign * np.array(means) < high)).all()
+    assert sign * decider.predict("new", [0]) > 1.5
+
+
+def test_far_rewards_stay_believed_once_their_rows_are_merged():
+    rng = np.random.default_rng(1)
+    decider = fitted(sales(rng))
+    decider.learn({"task": [0], "action": [0], "reward": [1000]})
+    decider.refit()
+    assert decider._model.wild == 0
+
+
+def test_a_placeholder_that_strikes_every_action_alike_stays_wild():
+    rng, means = np.random.default_rng(2), np.tile([1.0, 1.2, 1.4], (10, 1))
+    log = log_of(means, 10_000, rng, noise=1)
+    log["reward"][::200] = 9999
+    with pytest.warns(UserWarning, match="; 50 did so far"):
+        assert error(fitted(log), means) < 0.1
+
+
 def test_the_first_other_value_ends_binary_and_loses_no_row():
     rng = np.random.default_rng(9)
     log = log_of(np.tile([0.2, 0.6], (5, 1)), 2000, rng)

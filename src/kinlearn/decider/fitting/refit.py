@@ -135,7 +135,8 @@ def _arranged(job: Job) -> tuple[Floats, Floats, Ints, Fence, Bools]:
     if (left < settings.FORGOTTEN).any():
         rows, left = rows[left >= settings.FORGOTTEN], left[left >= settings.FORGOTTEN]
     weights = rows[:, table.WEIGHT] * left
-    periods, fence = table.periods(rows, weights), Fence() if job.binary else Fence.around(rows)
+    periods = table.periods(rows, weights)
+    fence = Fence() if job.binary else Fence.around(rows, weights)
     wild = fence.wild(rows, weights)
     apart = np.arange(len(rows)) if weights.sum() < settings.FEWEST_TO_MERGE else wild
     group = table.groups(rows, periods, apart * 1, *rows[:, table.CONTEXT :].T)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, gammaln
 
 from kinlearn.decider import settings
 from kinlearn.decider.state.logistic import click_rates
@@ -74,16 +74,20 @@ class Fence(NamedTuple):
     highest: float = math.inf
 
     @classmethod
-    def around(cls, rows: Floats) -> Self:
-        middle = np.median(rows[:, REWARD])
+    def around(cls, rows: Floats, weights: Floats) -> Self:
+        """Rare far rewards that come from some actions more than from others are let in."""
+        middle = float(np.median(rows[:, REWARD]))
         varied = np.count_nonzero((rows[:, LOW] != middle) | (rows[:, HIGH] != middle))
         rank = min(1 + int(settings.WILD_SHARE * varied), len(rows) - 1)
         low = float(np.partition(rows[:, LOW], rank)[rank])
         high = float(np.partition(rows[:, HIGH], -1 - rank)[-1 - rank])
         if high <= low:
             return cls()
-        reach = (settings.WILD_RANGES + settings.WILD_DOUBT / varied) * (high - low)
-        return cls(low - reach, low, high, high + reach)
+        reach = settings.WILD_RANGES + settings.WILD_DOUBT / varied
+        margin = reach * (high - low)
+        low = -_usual_end(rows, weights, -rows[:, LOW], middle, -low, margin)
+        high = _usual_end(rows, weights, rows[:, HIGH], middle, high, margin)
+        return cls(low - reach * (high - low), low, high, high + reach * (high - low))
 
     def wild(self, rows: Floats, weights: Floats) -> Bools:
         """The rows outside, unless such rewards are the rule for their task or their action."""
@@ -102,3 +106,32 @@ class Fence(NamedTuple):
             rows[wild, column] = np.clip(rows[wild, column], self.usual_low, self.usual_high)
         rows[wild, VARIANCE] = 0
         return rows
+
+
+def _usual_end(
+    rows: Floats, weights: Floats, ends: Floats, middle: float, usual: float, margin: float
+) -> float:
+    """The `usual` one of the rows' `ends`, or that of the far ones if they follow the action."""
+    far = np.flatnonzero(ends > usual + margin)
+    if len(far) == 0:
+        return usual
+    far = far[np.argsort(-ends[far], kind="stable")]
+    # A merged row does not count its far rewards, but they make up nearly all of its squares.
+    squares = rows[far, VARIANCE] + (rows[far, REWARD] - middle) ** 2
+    furthest = np.maximum(rows[far, HIGH] - middle, middle - rows[far, LOW])
+    counts = weights[far] * squares / furthest**2
+    actions = places(rows, ACTION)
+    shares = sum_by(actions, weights) / weights.sum()
+    log_odds = _log_odds_of_favour(sum_by(actions[far], counts, len(shares)), shares)
+    if log_odds < math.log(settings.REAL_ODDS):
+        return usual
+    passed = np.searchsorted(counts.cumsum(), 1.5 + settings.WILD_SHARE * counts.sum())
+    return float(ends[far[min(passed, len(far) - 1)]])
+
+
+def _log_odds_of_favour(counts: Floats, shares: Floats) -> float:
+    """That events fall on actions by shares of their own, drawn from Dirichlet(`shares`), and not
+    by `shares`. If they do not, the odds reach x with a chance of at most 1 / x."""
+    counts, shares = counts[counts > 0], shares[counts > 0]
+    each = gammaln(shares + counts) - gammaln(shares) - counts * np.log(shares)
+    return float(each.sum() - gammaln(1 + counts.sum()))
