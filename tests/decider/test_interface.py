@@ -324,3 +324,18 @@ def test_a_date_is_one_level_however_it_is_held():
         decider = fitted(source, context=["day"])
         for day in days[1], days[1].date(), np.datetime64(days[1]), "2025-06-01":
             assert decider.predict(0, ["a"], {"day": day}) > 0.9
+
+
+def test_a_column_of_context_is_known_by_any_spelling_that_a_table_would_take():
+    log = {"task": [0] * 40, "action": ["a"] * 40, "Day Part": ["am", "pm"] * 20}
+    decider = fitted(log | {"reward": [1, 0] * 20}, context=["Day Part"])
+    assert decider.predict(0, ["a"], {"day_part": "am"}) > 0.8
+
+
+def test_a_mask_in_a_frame_goes_by_name_unless_it_has_none():
+    decider, mask = kl.Decider(seed=0), pd.DataFrame({"cake": [True], "tea": False, "soup": False})
+    assert decider.choose([0], MENU, available=mask).action == ["cake"]
+    assert decider.choose(0, MENU, available=mask.iloc[0]).action == "cake"
+    assert decider.choose(0, [2, 1, 0], available=pd.Series([True, False, False])).action == 2
+    with pytest.raises(kl.InputError, match="none for 'tea'"):
+        decider.choose([0], MENU, available=mask.rename(columns={"tea": "tee"}))

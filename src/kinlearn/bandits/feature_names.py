@@ -20,19 +20,21 @@ class FeatureNames:
         """`array`, which holds the numbers of `given`, with its columns in the model's order."""
         if type(given) is np.ndarray:
             return array
-        if names := _names(given):
+        if names := column_names(given):
             return np.ascontiguousarray(array[..., self._order(self.names, names, argument)])
-        if first := _names(_first(given)):  # a frame for each request, or a series for each row
+        if first := column_names(
+            _first(given)
+        ):  # a frame for each request, or a series for each row
             assert isinstance(given, list | tuple)
             array, known = array.copy(), self.names or first
             for part, each in zip(array.reshape(len(given), -1, len(first)), given, strict=True):
-                part[:] = part[..., self._order(known, _names(each), argument)]
+                part[:] = part[..., self._order(known, column_names(each), argument)]
         return array
 
     def remember(self, given: object) -> None:
         """Keep the names of `given` if the model has none, or only a frame's default numbers."""
         if type(given) is not np.ndarray and _are_numbers(self.names):
-            names = _names(given) or _names(_first(given))
+            names = column_names(given) or column_names(_first(given))
             if len(set(names)) == len(names) and not (self.names and _are_numbers(names)):
                 self.names = names
 
@@ -57,7 +59,7 @@ class FeatureNames:
         return slice(None)
 
 
-def _names(given: Any) -> list[str]:
+def column_names(given: Any) -> list[str]:
     """Those of an Arrow table, of a pandas or Polars frame, or of one row of a pandas frame."""
     for attribute in ("column_names", "columns", "index"):
         if (labels := getattr(given, attribute, None)) is not None and not callable(labels):

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kinlearn.bandits.arguments import availability, reward_vector
+from kinlearn.bandits.feature_names import column_names
 from kinlearn.decider import settings
 from kinlearn.features.vocabulary import Values
 from kinlearn.inputs import (
@@ -79,7 +80,20 @@ def requests(tasks: Tasks, actions: Any, context: Any, available: ArrayLike | No
         check_size(f"scoring {count:,} actions for {len(ids):,} tasks", 10 * len(ids) * count)
     columns = {} if context is None else _context(context, len(ids))
     mask = None if available is None else availability(available, len(ids), count)
+    if mask is not None and (labels := column_names(available)):
+        mask = _by_name(mask, labels, offered)
     return Requests(ids, single, offered, (len(offered) // count, count), columns, mask)
+
+
+def _by_name(mask: Bools, labels: list[str], actions: list[TaskId]) -> Bools:
+    """A frame's columns in the order of the actions. Labels that name none go by position."""
+    places, names = {label: place for place, label in enumerate(labels)}, list(map(str, actions))
+    if labels == list(map(str, range(len(labels)))) or places.keys().isdisjoint(names):
+        return mask
+    if missing := [name for name in names if name not in places]:
+        raise InputError(f"available names its columns by action, but has none for {missing[0]!r}")
+    columns = np.reshape([places[name] for name in names], (-1, len(labels)))
+    return np.take_along_axis(mask, columns, axis=1)
 
 
 def flat_names(argument: str, names: Any) -> tuple[list[TaskId], tuple[int, ...]]:

@@ -165,7 +165,7 @@ class Decider(OnlineLearner):
             actions: the K names on offer to all, or (n, K).
             context: what else is known of each request: a dict of values or of columns, or a data
                 frame. Values are numbers or categories, and may be missing.
-            available: masks the actions, as (K,) or (n, K).
+            available: masks the actions, as (K,) or (n, K). A frame's columns go by name.
             top: pick this many different actions, for slots that count from 0. The action, the id
                 and the propensity gain an axis; a propensity is given the slots above it.
             ids: your own id for each decision, in place of one that is made up. With `top`, give
@@ -332,7 +332,8 @@ class Decider(OnlineLearner):
             time: the column of each decision's time. Without it, rows are in order of time, unless
                 they are plainly sorted by reward or a `weight` makes them a table of counts.
             slot: the column of each action's slot, from 0.
-            weight: the column that says how many such rows each row stands for.
+            weight: the column that says how many such rows each row stands for, each with exactly
+                that reward. So give a rate of clicks as a row of ones and a row of zeros.
         """
         roles = {"time": time, "slot": slot, "weight": weight}
         past = arguments.history(log, () if context is None else context, roles)

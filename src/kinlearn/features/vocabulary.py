@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kinlearn.inputs import MAX_MAGNITUDE, Floats
-from kinlearn.tables.cells import as_number
+from kinlearn.tables.cells import as_number, name_key
 
 # Numbers with NaN for a gap, or a list of finite floats, text and None.
 Values: TypeAlias = Floats | list[float | str | None]
@@ -17,7 +17,7 @@ Levels: TypeAlias = list[str | None]  # None is a level that was erased
 
 
 def _key(text: str) -> str:
-    """What the spellings of one name or level have in common."""
+    """What the spellings of one level have in common."""
     text = text.strip()
     if text[4:5] == "-" and text[:4].isdecimal():  # Python, NumPy and frames each spell a date
         with suppress(ValueError):
@@ -49,7 +49,7 @@ class Vocabulary:
 
     def places(self, name: str) -> list[int]:
         """The variables of the column `name`."""
-        found = (self._places.get((_key(name), is_text)) for is_text in (False, True))
+        found = (self._places.get((name_key(name), is_text)) for is_text in (False, True))
         return [place for place in found if place is not None]
 
     def code(self, columns: Mapping[str, Values], size: int, *, grow: bool) -> Floats:
@@ -65,7 +65,9 @@ class Vocabulary:
         return codes
 
     def _code_column(self, name: str, values: Values, grow: bool) -> list[tuple[int, Any]]:
-        numeric, textual = (self._places.get((_key(name), is_text)) for is_text in (False, True))
+        numeric, textual = (
+            self._places.get((name_key(name), is_text)) for is_text in (False, True)
+        )
         if isinstance(values, np.ndarray) and textual is None:
             numeric = self._add(name, None) if numeric is None and grow else numeric
             return [] if numeric is None else [(numeric, values)]
@@ -94,7 +96,7 @@ class Vocabulary:
     def _add(self, name: str, levels: Levels | None) -> int | None:
         if len(self) == self._most_variables:
             return None
-        self._places[_key(name), levels is not None] = len(self)
+        self._places[name_key(name), levels is not None] = len(self)
         self.names.append(name)
         self.levels.append(levels)
         known = enumerate(levels or ())
