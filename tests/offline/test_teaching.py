@@ -103,3 +103,24 @@ def test_attributes_that_match_no_name_are_pointed_out(named_log):
         fit(Log(named_log, task_attributes={"task": ["7"], "size": [1]}), decider=True)
     with pytest.raises(InputError, match="row 1: this task is listed again"):
         fit(Log(named_log, task_attributes={"task": ["NA", "NA"], "size": [1, 2]}), decider=True)
+
+
+def test_slots_may_count_from_one(named_log):
+    log = named_log.assign(place=named_log.index % 3)
+    zero, one = (Log(log.assign(place=log.place + first), slot="place") for first in (0, 1))
+    assert recommend(fit(one, decider=True), "007") == recommend(fit(zero, decider=True), "007")
+    from_zero, from_one = (evaluate(each, decider=True) for each in (zero, one))
+    assert from_one.policies["shared"].value == from_zero.policies["shared"].value
+    assert any("1 is taken for the first slot" in note for note in from_one.notes)
+    later = evaluate(Log(log, slot="place", where={"place": [1, 2]}), decider=True)
+    assert any("no held-out row is in the first slot" in note for note in later.notes)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"), [("wether", "lack the context"), ("size", "not used")]
+)
+def test_a_column_of_requests_that_goes_unused_is_pointed_out(named_log, column, message):
+    model = fit(Log(named_log, task_attributes={"task": ["007"], "size": [3]}), decider=True)
+    requests = {"task": ["007"], column: [1]} | ({"weather": ["rain"]} if column == "size" else {})
+    with pytest.warns(UserWarning, match=message):
+        recommend(model, requests=requests)

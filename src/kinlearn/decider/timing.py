@@ -12,7 +12,7 @@ from kinlearn.inputs import Floats
 
 _TELLING_CHANGES = 50  # of reward between neighbours, that a shuffled log would be expected to have
 _LEAP = 100.0  # a date in seconds is at least this many times a count of rows
-_EARLIEST_DATE = 1e8  # in seconds, which is in 1973
+EARLIEST_DATE = 1e8  # in seconds, which is in 1973
 
 
 def has_no_order(decisions: Floats, past: History, half_life: float | None) -> bool:
@@ -42,7 +42,7 @@ def warn_of_a_leap(model: Model, times: Floats | None) -> None:
         return
     latest = float(times.max(initial=model.clock))
     age = (latest - model.clock) / model.half_life
-    if latest > max(_LEAP * model.clock, _EARLIEST_DATE) and 0.5**age < settings.FORGOTTEN:
+    if latest > max(_LEAP * model.clock, EARLIEST_DATE) and 0.5**age < settings.FORGOTTEN:
         warnings.warn(
             f"time leaps from {model.clock:g} to {latest:g}, or {age:,.0f} half-lives, so all "
             "earlier rows will be forgotten. Give every row and decision a time, in one unit",

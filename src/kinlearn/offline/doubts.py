@@ -1,15 +1,20 @@
 """Signs in a log that a model of it would mislead."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from kinlearn.features.columns import Column
 from kinlearn.inputs import Floats, Ints, TaskIndex, random_stream
 from kinlearn.offline.logs.reading import Reader
-from kinlearn.offline.logs.rows import WARNING, Rows, periods_of
+from kinlearn.offline.logs.rows import WARNING, Rows
+from kinlearn.offline.periods import MAX_PERIODS, cycles_of, periods_of
 from kinlearn.offline.regression import Matrix, indicators, numbered, side_by_side, within_tasks
 from kinlearn.tables import listed, name_key
 
@@ -19,6 +24,10 @@ MAX_ACTIONS = 200
 SUSPICIOUS_SHARE = 0.7
 # Standard errors. A few actions and two orders of the rows are tried, and alarms should be rare.
 DRIFT_EVIDENCE = 3.5
+# A second look for drift cuts the time this finely, so as to see each day of a year.
+FINE_PERIODS = 400
+# Rows of this weight or more may be averages, unless they hold only 0 and a few other rewards.
+HEAVY, FEW = 10, 5
 MIN_ROWS = 50
 SAMPLE_ROWS = 30_000
 # A reward is wild if it is this many times further from the median than all but a hundredth.
@@ -41,9 +50,9 @@ class RowSample:
         self._keys = np.zeros(0)
         self._random = random_stream(0, "sample of rows")
 
-    def add(self, rows: Rows, columns: list[Column]) -> None:
+    def add(self, rows: Rows, reader: Reader) -> None:
         if rows.actions is not None:
-            values = {column.name: rows.values[column.name] for column in columns}
+            values = {column.name: rows.values[column.name] for column in _context(reader)}
             self._keep(replace(rows, values=values), self._random.random(len(rows)))
 
     def merge(self, later: "RowSample") -> None:
@@ -65,13 +74,17 @@ def doubts_about(rows: Rows, reader: Reader, judging: bool = True) -> Doubts:
     doubts = Doubts(
         columns=[c.name for c in reader.guessed if _AFTERWARDS.fullmatch(name_key(c.name))]
     )
-    causes = _wild(rows) if judging else []
+    causes = (_wild(rows) if judging else []) + _averages(rows)
     if rows.actions is not None and len(rows) > 1 and rows.counts.sum() >= MIN_ROWS:
         tasks, codes = (TaskIndex().add(names.tolist()) for names in (rows.tasks, rows.actions))
         actions = common_actions(codes, rows.counts)[0] + 1
         telling = _telling(rows, tasks, indicators(actions), reader.guessed)
         doubts.columns = list(dict.fromkeys(doubts.columns + telling))
-        if reader.watch_drift and _is_confounded(rows, tasks, actions):
+        if judging:
+            causes += _unlinked(rows, tasks, codes)
+        if not reader.watch_drift:
+            causes += [] if judging else _cycles(rows, tasks, actions, _context(reader))
+        elif any(_is_confounded(rows, tasks, actions, timing) for timing in _timings(rows)):
             causes.append(_drift(reader.date, rows.propensities is not None))
     if doubts.columns:
         causes.insert(
@@ -82,6 +95,10 @@ def doubts_about(rows: Rows, reader: Reader, judging: bool = True) -> Doubts:
         )
     doubts.warnings = [WARNING + cause for cause in causes]
     return doubts
+
+
+def _context(reader: Reader) -> list[Column]:
+    return reader.recipe.context if reader.recipe else []
 
 
 def common_actions(actions: Ints, counts: Floats, most: int = MAX_ACTIONS) -> tuple[Ints, Ints]:
@@ -109,12 +126,50 @@ def as_covariates(column: Column, values: Any) -> Matrix:
 def _wild(rows: Rows) -> list[str]:
     distances = np.abs(rows.rewards - np.median(rows.rewards))
     others = distances[distances > 0]
-    if len(others) < MIN_ROWS or others.max() < WILD * np.quantile(others, 0.99, method="lower"):
+    if len(others) < MIN_ROWS:
         return []
-    row = distances.argmax()
+    far = np.count_nonzero(others >= WILD * np.quantile(others, 0.99, method="lower"))
+    row, rest = distances.argmax(), f"all but {far - 1:,} of" if far > 1 else "all"
     return [
-        f"A reward of {rows.rewards[row]:g}, in task {listed([rows.tasks[row]])}, is far from all "
-        "the others and sways every figure here. Correct it if it is a slip."
+        f"A reward of {rows.rewards[row]:g}, in task {listed([rows.tasks[row]])}, is far from "
+        f"{rest} the others and sways every figure here. Correct it if it is a slip."
+    ] * bool(far)
+
+
+def _averages(rows: Rows) -> list[str]:
+    """In a table of counts, many equal rewards are of a few round values, as 0 and 1 are."""
+    heavy = rows.take(rows.counts >= HEAVY)
+    values = np.unique(heavy.rewards)
+    if 2 * len(heavy) <= len(rows) or heavy.is_binary or (len(values) <= FEW and 0 in values):
+        return []
+    are_rates = rows.rewards.min() >= 0 and rows.rewards.max() <= 1
+    if not (are_rates or 2 * len(values) > len(heavy)):
+        return []
+    return [
+        "The rewards look like averages, but a row of weight n counts as n rewards of exactly "
+        "that value, so the intervals are far too narrow. Give a rate as two rows, of reward 1 "
+        "and of reward 0, each with its count. For other averages, leave out `weight=`."
+    ]
+
+
+def _unlinked(rows: Rows, tasks: Ints, actions: Ints) -> list[str]:
+    """Two actions are linked if a task has tried both, or if both are linked to a third."""
+    assert rows.actions is not None
+    tried = indicators(tasks).T @ indicators(actions) > 0
+    groups = connected_components(sparse.block_array([[None, tried], [tried.T, None]]))[1]
+    of_rows = groups[tasks]
+    sizes = np.bincount(of_rows, rows.counts)
+    # Where each task has one action, as in a trial by user, tasks are meant to be compared.
+    have_menus = np.bincount(of_rows, rows.counts * (tried.sum(axis=1)[tasks] > 1)) > sizes / 2
+    first = np.argmax(sizes * have_menus)
+    second = np.argmax(sizes * (np.arange(len(sizes)) != first))
+    if first == second or not have_menus[first] or sizes[second] < MIN_ROWS:
+        return []
+    one, other = (listed(sorted(set(rows.actions[of_rows == each]))) for each in (first, second))
+    return [
+        f"The tasks that tried {one} never tried {other}. Unless tasks got their actions by "
+        "lot, the gap between these groups may be the tasks' doing and not the actions'. Compare "
+        "actions only within a group, which `where=` can pick."
     ]
 
 
@@ -138,34 +193,52 @@ def _telling(rows: Rows, tasks: Ints, actions: Matrix, columns: list[Column]) ->
     return needed or [min(blocks, key=lambda name: unexplained([name]))]
 
 
-def _is_confounded(rows: Rows, tasks: Ints, actions: Ints) -> bool:
-    """Whether some action was taken more in the periods in which every action paid more."""
-    total = rows.counts.sum()
-    decisions = total if rows.clusters is None else len(set(rows.clusters))
-    dates = None if rows.dates is None else numbered(rows.dates.astype(str))
-    # The rows of a table of counts, or of one that is sorted by its reward, tell nothing of time.
-    steps = np.diff(rows.rewards)
-    is_ordered = rows.weights is None and steps.min() < 0 < steps.max()
-    for order in (np.arange(len(rows)) if is_ordered else None, rows.times, dates):
-        if order is None or (order is not rows.times and rows.times is not None):
-            continue
-        periods = indicators(periods_of(order, rows.counts, decisions))[:, 1:]
-        taken = indicators(actions)
-        count = taken.shape[1]
-        fit = within_tasks(side_by_side([taken, periods]), rows.rewards, rows.counts, tasks, count)
-        noise, levels = fit.squares / total, fit.coefficients[count:]
-        uses = np.maximum(rows.counts @ taken, 1e-9)
-        # How each action's mix of periods differs from the whole log's, and what that is worth.
-        mixes = (taken.T @ (periods * rows.counts[:, None])).toarray() / uses[:, None]
-        mixes -= rows.counts @ periods / total
-        covariance = noise * np.linalg.inv(fit.information)[count:, count:]
-        by_noise = np.sum(mixes @ covariance * mixes, axis=1)
-        by_chance = np.cov(periods @ levels, aweights=rows.counts, ddof=0) / uses
-        doubt = (by_noise + by_chance) * total / decisions
-        bias = (mixes @ levels) ** 2
-        if np.any((bias > DRIFT_EVIDENCE**2 * doubt) & (bias > noise / uses) & (uses >= 1)):
-            return True
-    return False
+def _timings(rows: Rows) -> Iterator[Ints]:
+    """Ways to put the rows into periods."""
+    if rows.times is not None:
+        orders: list[Floats | Ints] = [rows.times]
+    else:
+        orders = [] if rows.dates is None else [numbered(rows.dates.astype(str))]
+        # The rows of a table of counts, or of one that is sorted by its reward, tell no time.
+        steps = np.diff(rows.rewards)
+        if rows.weights is None and steps.min() < 0 < steps.max():
+            yield periods_of(np.arange(len(rows)), rows.counts, rows.decisions)
+    for order, most in product(orders, (MAX_PERIODS, FINE_PERIODS)):
+        yield periods_of(order, rows.counts, rows.decisions, most)
+
+
+def _is_confounded(
+    rows: Rows, tasks: Ints, actions: Ints, timing: Ints, context: Sequence[Column] = ()
+) -> bool:
+    """Whether some action was taken more in the periods in which every action paid more, beyond
+    what the `context` tells."""
+    total, taken, periods = rows.counts.sum(), indicators(actions), indicators(timing)[:, 1:]
+    count = taken.shape[1]
+    known = [as_covariates(column, rows.values[column.name]) for column in context]
+    design, own = side_by_side([taken, periods, *known]), slice(count, count + periods.shape[1])
+    fit = within_tasks(design, rows.rewards, rows.counts, tasks, count)
+    noise, levels = fit.squares / total, fit.coefficients[own]
+    uses = np.maximum(rows.counts @ taken, 1e-9)
+    # How each action's mix of periods differs from the whole log's, and what that is worth.
+    mixes = (taken.T @ (periods * rows.counts[:, None])).toarray() / uses[:, None]
+    mixes -= rows.counts @ periods / total
+    covariance = noise * np.linalg.inv(fit.information)[own, own]
+    by_noise = np.sum(mixes @ covariance * mixes, axis=1)
+    by_chance = np.cov(periods @ levels, aweights=rows.counts, ddof=0) / uses
+    doubt = (by_noise + by_chance) * total / rows.decisions
+    bias = (mixes @ levels) ** 2
+    return bool(np.any((bias > DRIFT_EVIDENCE**2 * doubt) & (bias > noise / uses) & (uses >= 1)))
+
+
+def _cycles(rows: Rows, tasks: Ints, actions: Ints, context: list[Column]) -> list[str]:
+    """A `Decider` follows a level that wanders, but not one that comes round."""
+    cycles = {} if rows.times is None else cycles_of(rows.times, rows.decisions)
+    return [
+        f"The usual reward and the mix of actions both change with {name}, so this model favours "
+        "whatever was in use in the good times. Add it to the log as a column of context."
+        for name, parts in cycles.items()
+        if _is_confounded(rows, tasks, actions, parts, context)
+    ]
 
 
 def _drift(date: str | None, has_propensities: bool) -> str:

@@ -101,7 +101,7 @@ def _fit_decider(
         tallies.append(Tally())
         for rows in reader.rows(shard, tallies[-1]):
             teach(model, reader.recipe, rows)
-            sample.add(rows, reader.guessed)
+            sample.add(rows, reader)
             logged["task"].update(rows.tasks)
             logged["action"].update(rows.values[str(reader.recipe.action)])
     lines = sample.warnings(reader) + report(log, reader, tallies)
@@ -162,7 +162,7 @@ def _learn(reader: Reader, model: Bandit | None, shard: Any) -> _Learned:
     learner, tally, sample = model or Bandit(auto_refit=False), Tally(), RowSample()
     for rows in reader.rows(shard, tally):
         learner.learn(rows.tasks, reader.features(rows), rows.rewards, weights=rows.weights)
-        sample.add(rows, reader.guessed)
+        sample.add(rows, reader)
     return _Learned(None if model else learner, tally, sample)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
@@ -91,6 +92,7 @@ def recommend(
         raise InputError("give either a table of requests, or tasks and context, not both")
     with open_table(as_table(requests), **notation) as table:
         if isinstance(model, Decider):
+            _warn_of_unused(table, recipe, model._model.tasks.vocabulary.names)
             recipe = replace(recipe, context=[c for c in recipe.context if table.has(c.name)])
         values = read_requests(recipe, table, recipe.task)
     known, recommendations = TaskIndex(model.tasks), Recommendations()
@@ -98,6 +100,25 @@ def recommend(
         part = {name: column[batch] for name, column in values.items()}
         recommendations += _ranked(model, recipe, part, known, top)
     return recommendations
+
+
+def _warn_of_unused(requests: Table, recipe: Recipe, attributes: list[str]) -> None:
+    """A decider answers without them, so a misspelt or misplaced column would pass unseen."""
+    context = [column.name for column in recipe.context]
+    used = set(map(name_key, [recipe.task, *context]))
+    unused = [name for name in requests.columns if name_key(name) not in used]
+    if unused and (missing := [name for name in context if not requests.has(name)]):
+        warnings.warn(
+            f"The requests lack the context {listed(missing)}, which counts as missing. The model "
+            f"does not know their {listed(unused)}.",
+            stacklevel=3,
+        )
+    if described := [name for name in unused if name_key(name) in map(name_key, attributes)]:
+        warnings.warn(
+            f"The requests' {listed(described)} is not used: tasks get their attributes when the "
+            "model is fitted, or from describe_tasks.",
+            stacklevel=3,
+        )
 
 
 def _recipe(model: Bandit, actions: TableLike, notation: dict[str, Any]) -> Recipe:

@@ -81,3 +81,16 @@ def test_the_times_of_a_decision_log_are_not_taken_for_categories(tmp_path):
         decision = decider.choose(range(5), ["a", "b"], time=1.8e9 + turn / 8)
         decider.observe(decision.id, rng.random(5) < 0.3)
     assert not [line for line in evaluate(path).warnings if "categories" in line]
+
+
+def test_a_word_among_the_numbers_of_a_context_counts_as_missing():
+    rng, decider = np.random.default_rng(0), kl.Decider(seed=0, floor=1)
+    decider.log = kl.DecisionLog("log.jsonl")
+    for degrees in ["unknown", "12.5", *rng.normal(10, 5, 200).tolist()]:
+        decision = decider.choose(0, ["a", "b"], {"degrees": degrees})
+        warmth = 0 if degrees == "unknown" else float(degrees) - 10
+        decider.observe(decision.id, rng.normal(warmth * (decision.action == "a")))
+    lines = []
+    refitted = fit("log.jsonl", decider=True, echo=lines.append)
+    assert refitted.predict(0, ["a", "b"], {"degrees": 17.1}) == pytest.approx([7.1, 0], abs=0.6)
+    assert "degrees holds numbers, so unknown counts as missing." in lines

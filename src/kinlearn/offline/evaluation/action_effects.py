@@ -142,6 +142,7 @@ class Effects(Tabular):
         if best.rival is None:
             return f"The log has only one action, {best.action}."
         lead = f"{change(best.lead, self.binary)} a decision"
+        lead += " in a typical task" * (len(self.tasks) > 1)
         if best.clear:
             overall = (
                 f"The best action overall is {best.action}: its lead over {best.rival} is {lead}."
@@ -155,7 +156,7 @@ class Effects(Tabular):
                 f"No action is clearly best overall. The likeliest is {best.action}, but {others} "
                 f"may be as good: {rival}."
             )
-        overall += self._left_out
+        overall += self._left_out + self._by_traffic()
         if len(self.tasks) == 1:
             return overall
         by_task = self.best_by_task().values()
@@ -168,6 +169,20 @@ class Effects(Tabular):
         return (
             f"{overall} Of the {len(self.tasks):,} tasks, {len(differing):,} may do better with "
             f"another, and for {f'{clear:,}' if clear else 'none'} of those the choice is clear."
+        )
+
+    def _by_traffic(self) -> str:
+        """A sentence, if one action for all would earn clearly more than the typical best."""
+        leader = self.actions.index(self.best.action)
+        shares = self._task_rows / self._task_rows.sum()
+        other = int((shares @ (self._means.overall + self._means.deviations)).argmax())
+        gaps, margins = self._means.task_contrast(np.arange(len(shares)), other, leader)
+        lead = _interval(shares @ gaps, float(np.linalg.norm(shares * margins)))
+        if not (lead.low > 0 and self._offered[:, [leader, other]].all()):
+            return ""
+        return (
+            f" But the busiest tasks favour {self.actions[other]}: given to all, it would earn "
+            f"{change(lead, self.binary)} a decision over {self.best.action}."
         )
 
     def _table(self) -> Floats:

@@ -1,4 +1,4 @@
-"""What moves the reward whatever the action: the period, the slot and the context."""
+"""What moves the reward whatever the action: the time, the slot and the context."""
 
 from collections.abc import Collection
 
@@ -7,15 +7,18 @@ import numpy as np
 from kinlearn.features.columns import Column
 from kinlearn.inputs import Floats
 from kinlearn.offline.doubts import as_covariates, common_actions
-from kinlearn.offline.evaluation.sample import LoadedLog, Sample
+from kinlearn.offline.evaluation.sample import LoadedLog, Sample, is_fixed_by
+from kinlearn.offline.periods import cycles_of
 from kinlearn.offline.regression import Matrix, indicators, numbered, side_by_side, within_tasks
 
 
 def setting(rows: Sample) -> Matrix:
-    """0/1 columns for each period but the last, and each slot but the first."""
+    """0/1 columns for each period but the last, and each slot or part of a cycle but the first."""
     blocks = [np.zeros((len(rows), 0))]
-    if rows.periods is not None:
+    if rows.periods is not None and rows.times is not None:
         blocks.append(indicators(numbered(-rows.periods))[:, 1:])
+        cycles = cycles_of(rows.times, rows.decisions).values()
+        blocks += [indicators(c)[:, 1:] for c in cycles if not is_fixed_by(rows.periods, c)]
     if rows.slots is not None:
         blocks.append(indicators(numbered(rows.slots))[:, 1:])
     return side_by_side(blocks)

@@ -136,7 +136,10 @@ class _Trial:
         """
         log = self.log
         training, held = (rows.take(rows.in_first_slot) for rows in (self.training, self.held))
-        if held.propensities is None or not len(held):
+        if not len(held):
+            self.notes.append("No policy is valued, as no held-out row is in the first slot.")
+            return {}, {}
+        if held.propensities is None:
             self.notes.append(
                 "No policy is valued, as the log has no propensities. Name their column with "
                 "`propensity=`, or give `estimate_propensities=True` if the choice of action "

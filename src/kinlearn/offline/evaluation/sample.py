@@ -14,7 +14,8 @@ from kinlearn.offline.evaluation.estimators import Sampling
 from kinlearn.offline.logs.attributes import account
 from kinlearn.offline.logs.log import Log
 from kinlearn.offline.logs.reading import Reader, report
-from kinlearn.offline.logs.rows import Rows, Tally, offered_names, periods_of
+from kinlearn.offline.logs.rows import Rows, Tally, offered_names
+from kinlearn.offline.periods import periods_of
 from kinlearn.offline.regression import numbered, of_each
 from kinlearn.tables import Texts
 
@@ -131,7 +132,7 @@ class LoadedLog:
         if actions is not None and clusters.max() < FEW_CLUSTERS:
             # Each school may have a class A. Then the action tells that they are not one class.
             nested = numbered(tasks, clusters)
-            if _is_fixed_by(nested, actions) and not _is_fixed_by(clusters, actions):
+            if is_fixed_by(nested, actions) and not is_fixed_by(clusters, actions):
                 clusters, where = nested, ", taking each task's as its own"
         if clusters.max() == 0:
             raise InputError("every row is in one cluster, and at least two are needed")
@@ -139,7 +140,7 @@ class LoadedLog:
         return clusters
 
 
-def _is_fixed_by(groups: Ints, values: Ints) -> bool:
+def is_fixed_by(groups: Ints, values: Ints) -> bool:
     return bool((of_each(groups, values)[groups] == values).all())
 
 

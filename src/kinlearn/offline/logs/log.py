@@ -31,7 +31,7 @@ class Log:
             classroom. Evaluation then treats only whole groups as independent.
         time: A column of dates or numbers. Evaluation then fits on the past and judges on the
             future, and allows for a usual reward that changes.
-        slot: A column with each action's place in a slate, from 0.
+        slot: A column with each action's place in a slate, from 0 or, if no row has 0, from 1.
         offered: A column with the names that were on offer in each row, as a JSON list.
         task_attributes: For a `Decider`, a table with a row for each task.
         encoding: That of the files, if it is not UTF-8, UTF-16 or Windows-1252.

@@ -2,6 +2,8 @@
 
 import copy
 import json
+import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -13,6 +15,7 @@ from kinlearn.offline.logs.log import Log
 from kinlearn.offline.logs.rows import MIN_PROPENSITY, Tally
 from kinlearn.offline.logs.served import Served, is_served, read_served
 from kinlearn.tables import BadRows, listed, name_key, parse_record
+from kinlearn.tables.cells import as_number
 
 ROLES = ("task", "action", "propensity", "time", "slot", "offered", "reward")
 MAX_CONTEXT = 1000
@@ -44,6 +47,8 @@ class NamedDecisions:
             for name, values in self.context.items()
             if name.strip()
         }
+        for name in sorted(context.keys() - set(matching(context, asked.categorical))):
+            context[name] = self._without_stray_text(name, context[name])
         keys = set(map(name_key, context))
         names = {role: f"decision_{role}" if role in keys else role for role in ROLES}
         for name in asked.where:
@@ -63,6 +68,16 @@ class NamedDecisions:
         words = [name for name, values in context.items() if str in set(map(type, values))]
         log.categorical = asked.categorical + words
         return log
+
+    def _without_stray_text(self, name: str, values: list[Any]) -> list[Any]:
+        """A decider takes numbers as numbers, whatever else comes under their name."""
+        kinds = Counter(map(type, values))
+        if not 0 < kinds[str] < kinds[int] + kinds[float]:
+            return values
+        numbers = {text: as_number(text) for text in set(values) if isinstance(text, str)}
+        if words := sorted(text for text, each in numbers.items() if math.isnan(each)):
+            self.tally.notes.append(f"{name} holds numbers, so {listed(words)} counts as missing.")
+        return [numbers.get(value, value) for value in values]
 
 
 def named_decisions(log: Log) -> NamedDecisions | None:

@@ -46,7 +46,13 @@ def open_reader(log: Log, purpose: Purpose, mapper: Mapper = map) -> Reader:
         raise InputError("only a Decider can use `task_attributes=`; add `decider=True`")
     if kinds.pop() and not named:
         return _decision_reader(log, purpose)
-    return replace(_table_reader(log, purpose, mapper), origin=named.tally if named else None)
+    reader = _table_reader(log, purpose, mapper)
+    if named:
+        return replace(reader, origin=named.tally)
+    if reader.roles.slot and not any(map(reader.has_slot_zero, log.sources)):
+        note = f"No row's {reader.roles.slot} is 0, so 1 is taken for the first slot."
+        return replace(reader, first_slot=1, notes=[*reader.notes, note])
+    return reader
 
 
 def report(log: Log, reader: Reader, tallies: Sequence[Tally]) -> list[str]:

@@ -14,8 +14,8 @@ from kinlearn.tables import BadRows, Texts
 
 # Anything smaller is a zero that rounding has hidden, and its weight would overflow.
 MIN_PROPENSITY = 1e-30
-# A log is cut into so many periods, each with a usual reward of its own, if each then has enough.
-MAX_PERIODS, MIN_PERIOD_DECISIONS = 30, 10
+# Skipping more than a few rows, and more than this for each that is used, may change the answer.
+FEW_SKIPPED, SKIPPED_SHARE = 5, 0.05
 # What a note starts with if it could overturn the result.
 WARNING = "Warning: "
 
@@ -48,6 +48,11 @@ class Rows:
     def weights(self) -> Floats | None:
         """The counts, unless each row stands for one."""
         return None if (self.counts == 1).all() else self.counts
+
+    @property
+    def decisions(self) -> float:
+        """How many separate choices of action these rows hold."""
+        return float(self.counts.sum() if self.clusters is None else len(set(self.clusters)))
 
     @property
     def is_binary(self) -> bool:
@@ -85,15 +90,6 @@ def offered_names(offer: str | None) -> list[str]:
     return list(dict.fromkeys(map(str, names))) if is_valid else []
 
 
-def periods_of(times: Any, counts: Floats, decisions: float) -> Ints:
-    """Each row's period, from 0. Periods hold about as many rows, and equal times stay together."""
-    wanted = int(np.clip(decisions // MIN_PERIOD_DECISIONS, 1, MAX_PERIODS))
-    places = np.unique(times, return_inverse=True)[1]
-    sizes = np.bincount(places, counts)
-    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    return np.unique((wanted * middles).astype(np.int64), return_inverse=True)[1][places]
-
-
 @dataclass
 class Tally:
     """What came of reading one source."""
@@ -110,4 +106,9 @@ class Tally:
         if self.bad_rows.count:
             skipped = counted(self.bad_rows.count, "bad row")
             lines.append(f"Skipped {skipped}. The first: {self.bad_rows.first}.")
+            if self.rows and self.bad_rows.count > max(FEW_SKIPPED, SKIPPED_SHARE * self.rows):
+                lines.append(
+                    f"{WARNING}Skipping {skipped} of {self.name} left {self.rows:,}, which may not "
+                    "be like them. If a blank reward means 0, write 0 there."
+                )
         return lines + self.notes

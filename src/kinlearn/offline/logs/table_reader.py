@@ -50,6 +50,7 @@ class TableReader:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     attributes: Sequence[Attributes] = ()
+    first_slot: int = 0  # the number by which the log calls it
     origin: Tally | None = None  # if the tables were made from something else
 
     @property
@@ -115,6 +116,11 @@ class TableReader:
                     )
         return survey
 
+    def has_slot_zero(self, source: TableLike) -> bool:
+        """In any row, even one that `where` leaves out. It reads only as far as the first."""
+        found = replace(self, where={}).rows(source, Tally())
+        return any(rows.in_first_slot.any() for rows in found)
+
     def _to_read(self, table: Table) -> dict[str, list[str]]:
         recipe, roles = self.recipe, self.roles
         table.column(recipe.task, "task")
@@ -165,7 +171,7 @@ class TableReader:
             targets=chunk.numbers.get(roles.target or ""),
             clusters=clusters,
             times=chunk.numbers.get(roles.time or ""),
-            slots=chunk.numbers.get(roles.slot or ""),
+            slots=chunk.numbers[roles.slot] - self.first_slot if roles.slot else None,
             offers=chunk.text.get(roles.offered or ""),
             dates=chunk.text.get(self.date or ""),
         )
