@@ -5,37 +5,23 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from kinlearn.cli.main import main
-
 CONFIG = Path(__file__).parents[1] / "experiments/format1/config.toml"
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def kinlearn(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        main([str(argument) for argument in arguments])
-    return stop.value.code
-
-
-def test_run_and_then_report(capsys):
-    assert kinlearn("run", CONFIG, "--out", "out", "--workers", 1) == 0
-    assert "uniform" in capsys.readouterr().out
+def test_run_and_then_report(kinlearn):
+    assert "uniform" in kinlearn("run", CONFIG, "--out", "out", "--workers", 1).out
     drawn = {name: Path("out", name).read_bytes() for name in ("summary.csv", "report.html")}
     for name in drawn:
         Path("out", name).unlink()
-    assert kinlearn("report", "out") == 0
+    kinlearn("report", "out")
     assert {name: Path("out", name).read_bytes() for name in drawn} == drawn
 
 
-def test_a_failed_run_makes_the_status_non_zero(capsys):
+def test_a_failed_run_makes_the_status_non_zero(kinlearn):
     text = 'learners.bad = { use = "LinUCB", ridge = -1 }\n' + CONFIG.read_text()
     Path("mine.toml").write_text(text, encoding="utf-8-sig")
-    assert kinlearn("run", "mine.toml", "--out", "out", "--workers", 1) == 1
-    assert "ridge must be" in capsys.readouterr().err
+    failed = kinlearn("run", "mine.toml", "--out", "out", "--workers", 1, status=1)
+    assert "ridge must be" in failed.err
     assert pd.read_csv("out/summary.csv").groupby("learner").seeds.sum().tolist() == [0, 4]
 
 
@@ -54,12 +40,11 @@ def test_a_failed_run_makes_the_status_non_zero(capsys):
         ("compare flat.csv --rounds 3", "rounds must be a whole number from 1 to 2"),
     ],
 )
-def test_a_mistake_gets_one_line(capsys, arguments, cause):
+def test_a_mistake_gets_one_line(kinlearn, arguments, cause):
     Path("broken.toml").write_text("seeds = = 3")
     Path("typo.toml").write_text('problem = "oboe"\nlearners.LinUCB.rigde = 2')
     Path("flat.csv").write_text("task,action,reward\n1,a,5\n1,b,5\n")
-    assert kinlearn(*arguments.split()) == 1
-    (line,) = capsys.readouterr().err.splitlines()
+    (line,) = kinlearn(*arguments.split(), status=1).err.splitlines()
     assert cause in line
 
 

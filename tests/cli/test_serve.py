@@ -8,15 +8,12 @@ import pytest
 from service.support import Clock, Local, likes_soup
 
 import kinlearn as kl
-from kinlearn.cli.main import main
 from kinlearn.service.settings import duration
 
 
-def refusal(capsys, *arguments):
-    with pytest.raises(SystemExit) as ended:
-        main(list(map(str, arguments)))
-    assert ended.value.code == 1
-    return capsys.readouterr().err
+@pytest.fixture
+def refusal(kinlearn):
+    return lambda *arguments: kinlearn(*arguments, status=1).err
 
 
 @pytest.mark.parametrize(
@@ -38,29 +35,28 @@ def refusal(capsys, *arguments):
     ],
     ids=str,
 )
-def test_a_mistake_is_named_and_changes_no_file(tmp_path, monkeypatch, capsys, flags, message):
-    monkeypatch.chdir(tmp_path)
+def test_a_mistake_is_named_and_changes_no_file(tmp_path, monkeypatch, refusal, flags, message):
     monkeypatch.setenv("KINLEARN_TOKEN", " ")
     monkeypatch.setattr("kinlearn.service.warming.warm_up", lambda: pytest.fail("it started"))
     kl.Bandit().save("bandit.kin")
     with closing(sqlite3.connect("other.db")) as other:
         other.execute("CREATE TABLE orders (id)")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    said = refusal(capsys, "serve", "--store", "store.db", "--port", 0, *flags)
+    said = refusal("serve", "--store", "store.db", "--port", 0, *flags)
     assert message in said
     assert "s3cret" not in said
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_a_port_that_is_taken_is_named(tmp_path, capsys):
+def test_a_port_that_is_taken_is_named(tmp_path, refusal):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert "--port" in refusal(capsys, "serve", "--store", tmp_path / "s.db", "--port", port)
+        assert "--port" in refusal("serve", "--store", tmp_path / "s.db", "--port", port)
 
 
 @pytest.mark.parametrize("command", [["export", "--log", "x"], ["prune", "--older-than", "1d"]])
-def test_only_serve_makes_a_store(tmp_path, capsys, command):
-    assert "there is no store" in refusal(capsys, *command, "--store", tmp_path / "typo.db")
+def test_only_serve_makes_a_store(tmp_path, refusal, command):
+    assert "there is no store" in refusal(*command, "--store", tmp_path / "typo.db")
     assert not list(tmp_path.iterdir())
 
 
@@ -79,26 +75,22 @@ def store(tmp_path):
     return path
 
 
-def test_an_export_never_replaces_the_store(store, capsys):
+def test_an_export_never_replaces_the_store(store, refusal):
     before = store.read_bytes()
     for flags in (["--log", store], ["--model", f"{store}-wal"], ["--log", "x", "--model", "./x"]):
-        assert "name another file" in refusal(capsys, "export", "--store", store, *flags)
+        assert "name another file" in refusal("export", "--store", store, *flags)
     assert store.read_bytes() == before
 
 
-def test_what_the_log_cannot_give_is_refused_by_name(store, tmp_path, capsys):
-    assert "a.parquet" in refusal(capsys, "export", "--store", store, "--log", tmp_path / "a.csv")
-    assert "picked by task" in refusal(capsys, "evaluate", store, "--where", "control=true")
+def test_what_the_log_cannot_give_is_refused_by_name(store, tmp_path, refusal):
+    assert "a.parquet" in refusal("export", "--store", store, "--log", tmp_path / "a.csv")
+    assert "picked by task" in refusal("evaluate", store, "--where", "control=true")
 
 
-def test_pruning_empties_the_log_and_keeps_the_model(store, tmp_path, capsys):
+def test_pruning_empties_the_log_and_keeps_the_model(store, tmp_path, kinlearn):
     outputs = ["--log", tmp_path / "log.parquet", "--model", tmp_path / "model.kin"]
-    for command in (["prune", "--older-than", "1d"], ["export", *outputs]):
-        with pytest.raises(SystemExit, match="0"):
-            main(list(map(str, [*command, "--store", store])))
-    said = capsys.readouterr().out
-    assert "pruned: 10" in said
-    assert "Wrote 0 rows" in said
+    assert "pruned: 10" in kinlearn("prune", "--older-than", "1d", "--store", store).out
+    assert "Wrote 0 rows" in kinlearn("export", *outputs, "--store", store).out
     model = kl.load(tmp_path / "model.kin")
     assert (model.rows, model.auto_refit) == (10, True)
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kinlearn.cli.main import main
 from kinlearn.experiments import run
 from kinlearn.experiments.compare.comparison import (
     ALONE,
@@ -20,17 +19,6 @@ from kinlearn.inputs import InputError
 
 REWARDS = "task,action,reward\n007,a,1\n007,b,2\n7,b,4\n7,c,5\nNA,c,6\nNA,a,\n"
 ACTIONS = "action,f_size,weight,colour\nc,3,30,red\nb,2,20,blue\nunused,9,90,pink\na,1,10,red\n"
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def kinlearn(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        main([str(argument) for argument in arguments])
-    return stop.value.code
 
 
 def read(rewards=REWARDS, actions=ACTIONS, **options):
@@ -101,16 +89,16 @@ def test_a_faulty_table_is_refused_by_its_cause(files, cause):
         read(**files)
 
 
-def test_compare_from_files_to_page(capsys):
+def test_compare_from_files_to_page(kinlearn):
     rewards, features = related_tasks()
     rewards[::3, ::5] = np.nan
     rows = pd.DataFrame(rewards).stack().rename_axis(["store", "action"]).rename("sales")
     rows.to_csv("sales.csv", sep=";")
     pd.DataFrame(features).add_prefix("<i>").rename_axis("action").to_csv("actions.csv")
     flags = "--actions actions.csv --task store --reward sales --seeds 2 --workers 1 --out out"
-    assert kinlearn("compare", "sales.csv", *flags.split()) == 0
+    printed = kinlearn("compare", "sales.csv", *flags.split()).out
 
-    assert "40 tasks by 24 actions, with 70 rewards missing" in capsys.readouterr().out
+    assert "40 tasks by 24 actions, with 70 rewards missing" in printed
     regret = pd.read_csv("out/summary.csv").set_index("learner").regret
     assert regret[DEFAULT] < regret[ALONE] < regret[POOLED]
     assert regret[DECIDER] < 0.7 * regret[MEANS]
@@ -135,13 +123,13 @@ def test_the_tuned_baselines_do_not_depend_on_units():
     )
 
 
-def test_compare_copes_with_one_task_and_two_actions():
+def test_compare_copes_with_one_task_and_two_actions(kinlearn):
     Path("tiny.csv").write_text("task,action,reward\nonly,a,0\nonly,b,1\n")
-    assert kinlearn("compare", "tiny.csv", "--seeds", 1, "--workers", 1) == 0
+    kinlearn("compare", "tiny.csv", "--seeds", 1, "--workers", 1)
     assert set(pd.read_csv("results/compare/summary.csv").regret) <= {0, 1}
 
 
-def test_task_attributes_serve_tasks_that_play_too_little_to_be_known(monkeypatch, capsys):
+def test_task_attributes_serve_tasks_that_play_too_little_to_be_known(monkeypatch, kinlearn):
     monkeypatch.setattr("kinlearn.experiments.compare.reward_tables.MAX_TABLE_FEATURES", 5)
     rng = np.random.default_rng(0)
     kinds = rng.integers(4, size=300)
@@ -150,16 +138,16 @@ def test_task_attributes_serve_tasks_that_play_too_little_to_be_known(monkeypatc
     tasks = pd.DataFrame({"store": range(300), "task": [f"<b>{kind}" for kind in kinds]})
     tasks.sample(frac=1, random_state=0).to_csv("tasks.csv", index=False)
 
-    def regret(*flags):
+    def compare(*flags):
         common = "--task store --tasks 250 --rounds 3 --seeds 1 --workers 1 --out out"
-        assert kinlearn("compare", "r.csv", *common.split(), *flags) == 0
-        return pd.read_csv("out/summary.csv").set_index("learner").regret
+        printed = kinlearn("compare", "r.csv", *common.split(), *flags).out
+        return pd.read_csv("out/summary.csv").set_index("learner").regret, printed
 
-    without, told = regret(), regret("--task-attributes", "tasks.csv")
+    without, _ = compare()
+    told, printed = compare("--task-attributes", "tasks.csv")
     assert list(told.index) == [DECIDER, MEANS, UNIFORM]
     assert told[MEANS] == without[MEANS]
     assert told[DECIDER] < 0.8 * without[DECIDER]
-    printed = capsys.readouterr().out
     assert "only the learners that take names will play" in printed
     assert "250 tasks by 12 actions, with 0 rewards missing; task attributes: task" in printed
     assert "&lt;b&gt;" in Path("out/report.html").read_text()

@@ -7,7 +7,6 @@ import pytest
 
 import kinlearn as kl
 from kinlearn import InputError, offline
-from kinlearn.cli.main import main
 from kinlearn.offline.episodes.names import METADATA_KEY, Names
 from kinlearn.offline.episodes.reading import read_episodes
 from kinlearn.offline.episodes.steps import END, UNKNOWN, WENT_ON
@@ -126,28 +125,25 @@ def test_a_stored_model_of_version_1_keeps_its_names():
     assert when_worn(model, "bergen")[2:] == ["mend", "run"]
 
 
-def test_the_commands(machines, tmp_path, monkeypatch, capsys):
-    def run(command):
-        with pytest.raises(SystemExit) as stop:
-            main(command.split())
-        printed = capsys.readouterr()
-        return stop.value.code, printed.out + printed.err
+def test_the_commands(machines, kinlearn):
+    def run(command, status=0):
+        done = kinlearn(*command.split(), status=status)
+        return done.out + done.err
 
-    monkeypatch.chdir(tmp_path)
     machines.replace("oslo", "=<b>").to_csv("log.csv", index=False)
-    assert run("fit log.csv --episodes --out model")[0] == 0
+    run("fit log.csv --episodes --out model")
     for question in "--state worn --step 3", "--context state=worn --context step=3":
-        answer = run(f"recommend model --task bergen {question}")[1]
+        answer = run(f"recommend model --task bergen {question}")
         assert answer.split()[4:] == ["bergen", "3", "worn", "mend"]
     Path("asked.csv").write_text("Task,State,Step\n=<b>,worn,4\n")
-    assert run("recommend model --requests asked.csv --out best.csv")[0] == 0
+    run("recommend model --requests asked.csv --out best.csv")
     assert Path("best.csv").read_text().split() == ["task,step,state,action", "'=<b>,4,worn,run"]
-    assert "would earn more" in run("evaluate log.csv --episodes --out found")[1]
+    assert "would earn more" in run("evaluate log.csv --episodes --out found")
     assert "would earn more" in Path("found/report.html").read_text(encoding="utf-8")
     assert pd.read_csv("found/summary.csv")["policy"].tolist() == ["learned", "logged", "gain"]
-    assert "--decider does not go" in run("fit log.csv --episodes --decider --out other")[1]
-    assert re.search("Warning: .*--episodes", run("fit log.csv --out other")[1])
-    assert "fitted with --episodes" in run("recommend other --state worn")[1]
+    assert "--decider does not go" in run("fit log.csv --episodes --decider --out other", status=1)
+    assert re.search("Warning: .*--episodes", run("fit log.csv --out other"))
+    assert "fitted with --episodes" in run("recommend other --state worn", status=1)
 
 
 def test_an_episode_whose_last_row_is_skipped_did_not_end_early(machines, tmp_path):

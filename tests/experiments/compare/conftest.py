@@ -1,0 +1,1 @@
+from log_fixtures import *  # noqa: F403
