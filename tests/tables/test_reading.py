@@ -188,7 +188,14 @@ def test_numbers_are_told_from_categories():
         assert table.matching(["*O*Y", "slip"]) == ["money", "country", "slip"]
 
 
+def is_plain_text(cell):
+    """False if a line before its last looks like a row, which makes the quote a likely slip."""
+    rows = [line.split(",") for line in cell.split("\n")[:-1] if "," in line]
+    return not any(part.replace(" ", "").isdigit() for row in rows for part in row)
+
+
 ids = st.text(st.sampled_from('ab7 ,"\né'), min_size=1).map(str.strip).filter(bool)
+ids = ids.filter(is_plain_text)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
