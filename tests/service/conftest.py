@@ -1,3 +1,4 @@
+import random
 from contextlib import ExitStack
 
 import pytest
@@ -32,9 +33,11 @@ def compiled():
 
 
 @pytest.fixture
-def start(compiled):
+def start(compiled, monkeypatch):
     """Starts services in this process. All share one clock."""
-    clock = Clock()
+    clock, rng = Clock(), random.Random(0)
+    # Decisions of one moment are learned in the order of their ids, so those need a seed too.
+    monkeypatch.setattr("secrets.token_hex", lambda size=32: rng.randbytes(size).hex())
     with ExitStack() as stack:
 
         def start(store, **settings):

@@ -1,9 +1,12 @@
 """Damaged files: every line is used or reported, and nothing but an InputError is raised."""
 
 import gzip
+import io
 import json
 import random
 import re
+import zipfile
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -57,12 +60,23 @@ def test_every_line_is_used_or_reported(tmp_path, monkeypatch, form):
     assert joined < ROUNDS / 50
 
 
+def undated(workbook):
+    """Without the times at which it was written, so that a seed always does the same damage."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook)) as old, zipfile.ZipFile(packed, "w") as new:
+        for name in old.namelist():
+            content = re.sub(rb"[\d-]{10}T[\d:]{8}Z", b"2025-01-01T00:00:00Z", old.read(name))
+            new.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
 @pytest.mark.parametrize("writer", ["to_csv", "to_json", "to_excel", "to_parquet", "gzip"])
 def test_damaged_bytes_give_one_line(tmp_path, writer):
     path = tmp_path / "log.xlsx"
     options = {"orient": "records"} if writer == "to_json" else {}
     getattr(FRAME, writer.replace("gzip", "to_csv"))(path, index=False, **options)
-    whole = gzip.compress(path.read_bytes(), mtime=0) if writer == "gzip" else path.read_bytes()
+    pack = {"gzip": partial(gzip.compress, mtime=0), "to_excel": undated}.get(writer, bytes)
+    whole = pack(path.read_bytes())
     messages = []
     for seed in range(ROUNDS // 3):
         rng, content = random.Random(seed), bytearray(whole)

@@ -131,7 +131,7 @@ def test_a_fit_of_many_tasks_needs_only_a_sample():
 )
 def test_regret_against_tuned_lone_learners(kind, options, limit):
     sizes = {"tasks": 80, "dimension": 12, "rounds": 60, "candidates": 15, **options}
-    lone = [kl.LinUCB(width, ridge=ridge) for width in (0, 0.2, 0.5) for ridge in (0.2, 1)]
+    lone = [kl.LinUCB(width, ridge=ridge, seed=0) for width in (0, 0.2, 0.5) for ridge in (0.2, 1)]
     alone = min(regret(bandit, problem(kind, **sizes)) for bandit in lone)
     assert regret(kl.Bandit(seed=0), problem(kind, **sizes)) < limit * alone
 
