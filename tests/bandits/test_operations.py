@@ -83,11 +83,16 @@ def test_ctrl_c_at_any_line_leaves_a_call_undone_or_done(call, tmp_path):
 
 @pytest.mark.parametrize("tasks", [["new", 5], [4, 5]])
 def test_ctrl_c_at_any_line_of_choose_harms_no_belief_and_no_other_decision(tasks):
-    expected = trained(kl.Independent()).predict(["new", 4, 5], ARMS)
-    for line in range(1000):
+    def crowded():
         bandit = trained(kl.Independent(), max_pending=3)
         kept = bandit.choose([0, 1], ARMS).id[1]
         bandit._pending._compact(2)  # so that the call must make room
+        return bandit, kept
+
+    crowded()[0].choose(tasks, ARMS)  # or Ctrl-C would land in the compiler
+    expected = trained(kl.Independent()).predict(["new", 4, 5], ARMS)
+    for line in range(1000):
+        bandit, kept = crowded()
         if not interrupt_at_line(line, lambda: bandit.choose(tasks, ARMS)):  # noqa: B023
             break
         assert bandit._pending.open == len(bandit._pending.open_places())
@@ -192,12 +197,13 @@ def test_a_cap_on_the_process_is_seen():
     ],
 )
 def test_the_estimate_of_memory_is_near_the_peak(sharing, tasks, each, dimension):
-    trained(sharing).choose(0, ARMS)  # compiling takes memory too
     rows = history(np.random.default_rng(0).normal(size=(tasks, dimension)), each)
-    tracemalloc.start()
-    bandit = kl.Bandit(sharing, seed=0)
-    bandit.learn(*rows)
-    bandit.choose(range(tasks), np.eye(dimension)[:3])
+    for traced in False, True:  # compiling takes memory too, and each size has its own kernels
+        if traced:
+            tracemalloc.start()
+        bandit = kl.Bandit(sharing, seed=0)
+        bandit.learn(*rows)
+        bandit.choose(range(tasks), np.eye(dimension)[:3])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 0.5 < costs.memory_needed(sharing, tasks, tasks * each, dimension) / peak < 1.6
