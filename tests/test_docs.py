@@ -92,6 +92,7 @@ def run_in_shell(script, folder):
     for old, new in (SHORTER | {"http://127.0.0.1:8000": "$URL"}).items():
         script = script.replace(old, new)
     settings = os.environ | {"PYTHON": sys.executable, "URL": url, "SERVICE": ""}
+    settings |= {"no_proxy": "*", "KINLEARN_TOKEN": ""}  # as on a reader's machine with neither
     with (folder / "output.txt").open("w") as output:
         options = {"cwd": folder, "env": settings, "stdout": output, "stderr": output}
         shell = subprocess.Popen(["bash", "-xc", SHELL + script], start_new_session=True, **options)

@@ -172,7 +172,8 @@ class PostgreSQL:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self._stores = 0
-        self._run("initdb", "--auth=trust", "--username=test", "--encoding=UTF8", "--no-sync")
+        text = "--encoding=UTF8", "--locale=C"  # the locale that LANG names may not be installed
+        self._run("initdb", "--auth=trust", "--username=test", *text, "--no-sync")
         self.start()
 
     def new_store(self):

@@ -17,7 +17,7 @@ TESTS = str(Path(__file__).parents[2])
 
 @pytest.fixture(autouse=True)
 def _workers_can_import_the_toys(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", TESTS)
+    monkeypatch.setenv("PYTHONPATH", TESTS, prepend=os.pathsep)
 
 
 def totals(results, learner="mine"):

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 from kinlearn.service.messages import MAX_BODY_BYTES
@@ -61,7 +59,7 @@ def test_a_wrong_method_is_named_and_refusals_are_described_as_json(start, file)
 
 
 def test_the_rate_limit_refuses_and_recovers(start, file, monkeypatch):
-    now = [time.monotonic()]
+    now = [1000.0]  # to which half a second adds with no rounding
     monkeypatch.setattr("kinlearn.service.web.guard.monotonic", lambda: now[0])
     local = start(file, rate_limit=4)
     assert [local.decide().status_code for _ in range(6)] == [200] * 4 + [429] * 2

@@ -39,6 +39,7 @@ def browser():
 def test_the_page_in_a_phones_browser(launch, file, browser):
     from playwright.sync_api import expect
 
+    expect.set_options(timeout=30_000)  # any step may have to wait for the page's next refresh
     server = launch(file, "--control", "0.4")
     page = browser.new_page(viewport={"width": 360, "height": 740})
     complaints, fetched = [], []
@@ -59,7 +60,7 @@ def test_the_page_in_a_phones_browser(launch, file, browser):
         server.reward(answer["id"], likes_soup(answer["action"]))
     server.decide(HOSTILE, ["tea", HOSTILE])
     eventually(lambda: server.counts("learned") == (150,))
-    expect(page.locator("#learned")).to_have_text("150", timeout=20_000)  # with no reload
+    expect(page.locator("#learned")).to_have_text("150")  # with no reload
     expect(page.locator("#pending")).to_have_text("1")
     expect(page.locator("#gain")).to_contain_text("more a decision than the control")
     expect(page.get_by_role("img")).to_have_count(2)
@@ -71,7 +72,7 @@ def test_the_page_in_a_phones_browser(launch, file, browser):
     assert all(url.startswith(server.url) for url in fetched)
 
     server.kill()
-    expect(page.get_by_role("alert")).to_be_visible(timeout=20_000)
+    expect(page.get_by_role("alert")).to_be_visible()
 
 
 ATTEMPTS = """async url => {
