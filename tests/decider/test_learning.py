@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from decider.support import fitted, log_of
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -254,6 +254,11 @@ def test_an_action_that_starts_badly_is_tried_again():
     ),
     clicks=st.booleans(),
     step=st.integers(1, 40),
+)
+@example(
+    rows=[(4, 2, 0, None), (1, 2, 1e-9, "a"), (4, 1, 0, None), (4, 2, 0.5, "b")],
+    clicks=False,
+    step=2,
 )
 def test_any_small_log_gives_finite_and_ordered_answers(rows, clicks, step):
     decider = kl.Decider(seed=0)

@@ -49,7 +49,9 @@ def strongest_in_residuals(fit: Sweeps, rng: np.random.Generator) -> Direction:
             weight, pull = (1 - 1 / size)[None, tasks.seen], (total / size)[None, tasks.seen]
             _, _, fitted, doubt = regress(tasks.design, weight, pull, slope_variances)
             smooth[tasks.seen] = (fitted - doubt * pull)[0]
-        of_tasks = ((smooth + total)[tasks.of_cells] - votes) / (size[tasks.of_cells] - sizes)
+        # Beside one very precise cell, rounding can lose the prior's part of what the rest say.
+        of_tasks = (smooth + total)[tasks.of_cells] - votes
+        of_tasks /= np.maximum(size[tasks.of_cells] - sizes, 1)
         of_tasks /= np.sqrt(np.mean(of_tasks**2)) + 1e-150
         votes, sizes = residuals * of_tasks[:, None], weights * of_tasks[:, None] ** 2
         column_total, column_size = (
@@ -60,7 +62,8 @@ def strongest_in_residuals(fit: Sweeps, rng: np.random.Generator) -> Direction:
         )
         variance = max(float(variance), settings.TYPICAL_RESPONSE * data.eventful)
         votes -= column_total[columns]  # in place, since these are the largest arrays
-        sizes -= (1 / variance + column_size)[columns]
+        sizes -= column_size[columns]
+        sizes -= 1 / variance
         np.divide(votes, sizes, out=of_columns)
     places = (smooth + total) / size
     scale = np.sqrt(_FIRST_SHARE / (np.mean(places[tasks.seen] ** 2) + 1e-150))
