@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from kinlearn.inputs import InputError
@@ -200,6 +200,7 @@ ids = ids.filter(is_plain_text)
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(ids, st.floats(-1e9, 1e9)), min_size=1, max_size=6), st.integers(1, 4))
+@example(rows=[("é\n,,,,7,", 1e-7), (",\n,,,,a", -3.25)], chunk_rows=4)
 def test_what_is_written_is_read_back(tmp_path_factory, rows, chunk_rows):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     rows = [("plain", 0.5)] * 3 + rows

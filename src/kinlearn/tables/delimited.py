@@ -7,6 +7,7 @@ row and drops those after an open quote without a word, so it could not account 
 import csv
 from collections import Counter
 from collections.abc import Collection, Container, Iterator
+from contextlib import suppress
 from itertools import groupby, repeat
 from typing import Any
 
@@ -30,7 +31,7 @@ class Delimited(Source):
         self._text = text
         self._long_row = 0  # the first that was seen to take several lines
         self.separator = max(_SEPARATORS, key=lambda mark: _evenness(head, mark))
-        rows = [_split(line, self.separator) for line in head]
+        rows = _first_rows(head, self.separator)
         top = find_header(rows)
         reader = _reader(head, top, self.separator)
         names = [tidy(name) for name in next(reader, [])]
@@ -150,9 +151,31 @@ def _split(line: str, separator: str) -> list[str]:
         return []
 
 
+def _first_rows(lines: list[str], separator: str) -> list[list[str]]:
+    """Each line's cells, before the header is known.
+
+    A row of several lines is in its first one's place, if it is as wide as the row above.
+    """
+    rows: list[list[str]] = []
+    width = 0
+    while len(rows) < len(lines):
+        row, reader = (
+            _split(lines[len(rows)], separator),
+            _reader(lines, len(rows), separator, True),
+        )
+        taken = 1
+        with suppress(csv.Error):
+            if row and row[-1].endswith("\n") and len(whole := next(reader)) == width > 1:
+                row, taken = whole, reader.line_num
+        rows += [row] + [[]] * (taken - 1)
+        width = len(row) or width
+    return rows
+
+
 def _evenness(lines: list[str], separator: str) -> tuple[int, int, bool]:
     """How well `separator` splits lines into one same number of cells. Commas are the default."""
-    widths = [len(_split(line, separator)) for line in lines if line.strip()]
+    rows = zip(_first_rows(lines, separator), lines, strict=True)
+    widths = [len(row) for row, line in rows if row and line.strip()]
     below_titles = Counter(width for width in widths[len(widths) // 2 :] if width > 1)
     most = max(below_titles.values(), default=0)
     run = max((len(list(same)) for width, same in groupby(widths) if width > 1), default=0)
