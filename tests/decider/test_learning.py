@@ -150,6 +150,36 @@ def test_a_placeholder_that_strikes_every_action_alike_stays_wild():
         assert error(fitted(log), means) < 0.1
 
 
+def test_quiet_small_tasks_do_not_make_a_noisy_large_one_look_sure():
+    held = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        tasks = np.r_[np.zeros(2009, int), rng.integers(1, 2000, size=5000)]
+        actions = np.r_[np.zeros(2000, int), [1, 2, 3] * 3, rng.integers(4, size=5000)]
+        rewards, order = np.where(tasks, 1, 100) * rng.normal(1, 1, 7009), rng.permutation(7009)
+        log = {"task": tasks[order], "action": actions[order], "reward": rewards[order]}
+        low, high = fitted(log).interval(0, [1, 2, 3])
+        held += list((low < 100) & (high > 100))
+    assert np.mean(held) > 0.7
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_lucky_sales_do_not_pass_for_a_small_tasks_tastes(seed):
+    rng = np.random.default_rng(seed)
+    log = log_of(np.full((1400, 2), 0.07), 7000, rng)
+    log |= {"reward": log["reward"] * rng.lognormal(-0.5, 1, 7000), "x": rng.normal(size=7000)}
+    predicted = fitted(log, context="x").predict(range(1400), [0, 1], {"x": 1})
+    assert np.sqrt(np.mean((predicted - 0.07) ** 2)) < 0.025
+
+
+def test_the_first_few_rewards_are_never_wild():
+    for seed in range(40):
+        rng, decider = np.random.default_rng(seed), kl.Decider(seed=seed)
+        for task in range(7):
+            decider.learn({"task": [task], "action": [0], "reward": [rng.random()]})
+            assert decider._model.wild == 0
+
+
 def test_the_first_other_value_ends_binary_and_loses_no_row():
     rng = np.random.default_rng(9)
     log = log_of(np.tile([0.2, 0.6], (5, 1)), 2000, rng)

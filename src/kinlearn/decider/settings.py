@@ -65,6 +65,7 @@ HALF_LIVES_A_REFIT = 0.2
 ROW_BUDGET = 50_000  # past this, the older rows are merged across time and similar context
 FEWEST_TO_MERGE = 500  # among fewer rows a wild one may go unnoticed, and merging would hide it
 FORGOTTEN = 1e-6  # the weight at which a row is dropped
+FEWEST_TO_JUDGE = 8  # rewards that differ from the median; fewer may lie close together by chance
 WILD_RANGES = 5.0  # a reward is wild if it lies this many usual ranges outside the usual range
 WILD_SHARE = 0.01  # of the rewards that differ from the median, at most this many can be wild
 WILD_DOUBT = 100.0  # over their number, it adds to WILD_RANGES: a few rewards show little range

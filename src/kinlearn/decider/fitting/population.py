@@ -10,7 +10,7 @@ import numpy as np
 from kinlearn.decider import settings
 from kinlearn.decider.fitting.data import Data, repeat_share
 from kinlearn.decider.fitting.start import Names, typical_slope_variances, typical_variances
-from kinlearn.decider.fitting.variances import Slope, information, oddity, stepped
+from kinlearn.decider.fitting.variances import Slope, oddity, stepped
 from kinlearn.decider.state.side import REACH, Population, Side
 from kinlearn.inputs import Floats, Ints
 from kinlearn.kernels.sums import sum_by
@@ -97,7 +97,8 @@ def learn_priors(party: Party, solved: Floats, binary: bool) -> None:
     exposed = exposure.sum(axis=0)
     reach = oddity(reach * sizes.sum(axis=0), exposed, names.eventful)
     side.traits[seen, REACH] = reach = reach**party.repeats
-    slope = Slope(summed(sizes - exposure), information(sizes, exposure, binary).reshape(shape))
+    slope = Slope.of(sizes, exposure, exposure, binary, names.eventful)
+    slope = Slope(*(each.reshape(shape) for each in slope))
     wanted = stepped(spread, slope, typical, names.variable, binary)
     # Names of one row cannot tell their effects from noise.
     spread = spread * (wanted / spread) ** party.repeats

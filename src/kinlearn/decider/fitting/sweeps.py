@@ -12,7 +12,7 @@ from kinlearn.decider.fitting.data import Data, repeat_share
 from kinlearn.decider.fitting.drift import Drift, fit_drift
 from kinlearn.decider.fitting.passes import Evidence, Layout
 from kinlearn.decider.fitting.population import Party, learn_priors, recentre
-from kinlearn.decider.fitting.variances import Slope, information, oddity, stepped
+from kinlearn.decider.fitting.variances import Slope, oddity, stepped
 from kinlearn.decider.state import bilinear
 from kinlearn.decider.state.bilinear import Vectors
 from kinlearn.decider.state.cells import Own
@@ -176,7 +176,7 @@ class Sweeps:
         expected = exposure - own_doubts / priors
         if not self.binary:
             sizes /= self._learn_noise(sizes.sum(axis=1), expected.sum(axis=1))
-        slope = Slope((sizes - expected).sum(axis=0), information(sizes.T, exposure.T, self.binary))
+        slope = Slope.of(sizes.T, expected.T, exposure.T, self.binary, data.eventful)
         wanted = stepped(
             self.own_variance, slope, self.typical_own, data.variable[:count], self.binary
         )
@@ -213,6 +213,9 @@ class Sweeps:
             held = traits[:, NOISE] * np.maximum(traits[:, ROWS] + excess, 0)
             factors = (held + usual) / (traits[:, ROWS] + usual)
             moved, mean = factors / traits[:, NOISE], np.average(factors, weights=traits[:, ROWS])
+            if party is self.tasks:  # small tasks lean on the usual noise, so it is like theirs
+                known = traits[:, ROWS] / (traits[:, ROWS] + usual)
+                mean = 1 / np.average(1 / factors, weights=known)
             traits[party.seen, NOISE], scale = factors[party.seen] / mean, scale * mean
             squares, sizes = squares / moved[party.of_rows], sizes / moved[party.of_cells]
         self.noise, self.own_variance = scale * self.noise, scale * self.own_variance

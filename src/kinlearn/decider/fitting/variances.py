@@ -1,6 +1,6 @@
 """The one way in which a variance is learned."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,26 @@ class Slope(NamedTuple):
 
     score: Floats
     information: Floats
+
+    @classmethod
+    def of(
+        cls, sizes: Floats, expected: Floats, exposure: Floats, binary: bool, eventful: float
+    ) -> Self:
+        """From effects along the last axis.
+
+        Args:
+            sizes, expected: Their squares over that variance, and what those should be.
+            exposure: The share of each that the data settles.
+            binary, eventful: See `Data`.
+        """
+        gaps, information = sizes - expected, np.vecdot(exposure, exposure)
+        # A rare click is also the row that weighs most, so there the observed information can be
+        # several times the expected, and a step by the latter would overshoot.
+        information = np.maximum(information, binary * 2 * np.vecdot(sizes, exposure) - information)
+        # Where most rewards are equal, a few lucky ones would pass for large effects. So the
+        # evidence counts for less by as much as it is more scattered than a Gaussian's.
+        scatter = np.clip(np.vecdot(gaps, gaps) / (2 * information + 1e-300), 1, eventful**-2)
+        return cls(gaps.sum(axis=-1) / scatter, information / scatter)
 
 
 def stepped(
@@ -37,22 +57,11 @@ def stepped(
     return np.asarray(variance * np.exp(step))
 
 
-def information(sizes: Floats, exposure: Floats, binary: bool) -> Floats:
-    """Twice the information on the logarithm of a variance, summed over the last axis.
-
-    `sizes` are the effects' squares over that variance, and `exposure` what they should be.
-    A rare click is also the row that weighs most, so there the observed information can be several
-    times the expected, and a step by the latter would overshoot.
-    """
-    expected = np.vecdot(exposure, exposure)
-    return np.asarray(np.maximum(expected, binary * 2 * np.vecdot(sizes, exposure) - expected))
-
-
 def oddity(squares: Floats, exposure: Floats, eventful: float) -> Floats:
     """Each name's multiple of a common variance, from its effects' squares in units of that one.
 
     It is 1 unless they are clearly larger than their `exposure`. Multiples that followed every
     name's luck would bias the common variance, and stop the unlucky from exploring.
     """
-    excess = squares - exposure - settings.ODD_DEVIATIONS * np.sqrt(2 * exposure / eventful)
-    return np.asarray(1 + np.maximum(excess, 0) / (exposure + settings.ODD_EFFECTS / eventful))
+    excess = squares - exposure - settings.ODD_DEVIATIONS * np.sqrt(2 * exposure) / eventful
+    return np.asarray(1 + np.maximum(excess, 0) / (exposure + settings.ODD_EFFECTS / eventful**2))

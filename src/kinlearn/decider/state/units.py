@@ -81,7 +81,7 @@ class Fence(NamedTuple):
         rank = min(1 + int(settings.WILD_SHARE * varied), len(rows) - 1)
         low = float(np.partition(rows[:, LOW], rank)[rank])
         high = float(np.partition(rows[:, HIGH], -1 - rank)[-1 - rank])
-        if high <= low:
+        if high <= low or varied < settings.FEWEST_TO_JUDGE:
             return cls()
         reach = settings.WILD_RANGES + settings.WILD_DOUBT / varied
         margin = reach * (high - low)
