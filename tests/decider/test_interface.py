@@ -330,12 +330,18 @@ def test_a_column_of_context_is_known_by_any_spelling_that_a_table_would_take():
     log = {"task": [0] * 40, "action": ["a"] * 40, "Day Part": ["am", "pm"] * 20}
     decider = fitted(log | {"reward": [1, 0] * 20}, context=["Day Part"])
     assert decider.predict(0, ["a"], {"day_part": "am"}) > 0.8
+    rates = decider.predict([0, 0], ["a"], {"day_part": ["am", None], "Day part": [None, "pm"]})
+    assert rates[0] > 0.8 > 0.2 > rates[1]
+    with pytest.raises(kl.InputError, match="'T' and 't' name the same column"):
+        decider.choose(0, ["a"], {"T": 1, "t": 2})
 
 
 def test_a_mask_in_a_frame_goes_by_name_unless_it_has_none():
     decider, mask = kl.Decider(seed=0), pd.DataFrame({"cake": [True], "tea": False, "soup": False})
     assert decider.choose([0], MENU, available=mask).action == ["cake"]
     assert decider.choose(0, MENU, available=mask.iloc[0]).action == "cake"
-    assert decider.choose(0, [2, 1, 0], available=pd.Series([True, False, False])).action == 2
+    assert decider.choose(0, [2, 1, 7], available=pd.Series([True, False, False])).action == 2
+    with pytest.raises(kl.InputError, match="places or actions"):
+        decider.choose(0, [2, 1, 0], available=pd.Series([True, False, False]))
     with pytest.raises(kl.InputError, match="none for 'tea'"):
-        decider.choose([0], MENU, available=mask.rename(columns={"tea": "tee"}))
+        decider.choose([0], MENU, available=mask.rename(columns=str.upper))

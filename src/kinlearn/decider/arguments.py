@@ -29,7 +29,7 @@ from kinlearn.inputs import (
     positive,
     task_ids,
 )
-from kinlearn.tables import TableLike, read_columns
+from kinlearn.tables import TableLike, name_key, read_columns
 
 Columns = dict[str, Values]
 
@@ -88,7 +88,13 @@ def requests(tasks: Tasks, actions: Any, context: Any, available: ArrayLike | No
 def _by_name(mask: Bools, labels: list[str], actions: list[TaskId]) -> Bools:
     """A frame's columns in the order of the actions. Labels that name none go by position."""
     places, names = {label: place for place, label in enumerate(labels)}, list(map(str, actions))
-    if labels == list(map(str, range(len(labels)))) or places.keys().isdisjoint(names):
+    if labels == list(map(str, range(len(labels)))):  # a frame's own numbers, perhaps
+        if set(names) == set(labels) and names != labels * (len(names) // len(labels)):
+            raise InputError(
+                "available has the labels 0, 1, ..., which may be places or actions; give an array"
+            )
+        return mask
+    if set(map(name_key, labels)).isdisjoint(map(name_key, names)):
         return mask
     if missing := [name for name in names if name not in places]:
         raise InputError(f"available names its columns by action, but has none for {missing[0]!r}")
@@ -183,7 +189,7 @@ def history(log: TableLike, context: Sequence[str], roles: Mapping[str, str | No
         tasks,
         actions,
         reward_vector(columns["reward"], len(tasks)),
-        {name: _values(name, columns[name]) for name in context},
+        _columns({name: columns[name] for name in context}),
         seconds(columns[time], len(tasks)) if time else None,
         slots,
         weights,
@@ -207,7 +213,7 @@ def descriptions(table: TableLike, key: str) -> list[tuple[list[TaskId], Columns
     if not (isinstance(table, Mapping) and _is_plain(table, [key, *table], [])):
         columns = read_columns(table, [key])
     _check_width(f"the table of {key}s", len(columns) - 1, settings.MAX_ATTRIBUTES)
-    attributes = {name: _values(name, values) for name, values in columns.items() if name != key}
+    attributes = _columns({name: values for name, values in columns.items() if name != key})
     return [(task_ids(columns[key], key)[0], attributes)]
 
 
@@ -234,11 +240,32 @@ def _context(context: Any, size: int) -> Columns:
         context = {str(name): context[name] for name in context.columns}
     columns = context if isinstance(context, Mapping) else read_columns(context)
     _check_width("context", len(columns), settings.MAX_CONTEXT)
-    checked = {name: _values(name, values) for name, values in columns.items()}
+    checked = _columns(columns)
     for name, values in checked.items():
         if len(values) not in (1, size):
             raise InputError(f"context {name!r} has {len(values)} values, for {size} tasks")
     return checked
+
+
+def _columns(given: Mapping[str, Any]) -> Columns:
+    """The spellings of one name are one column, so long as no row has a value under two."""
+    columns: Columns = {}
+    spellings: dict[str, str] = {}
+    for name, cells in given.items():
+        values = _values(name, cells)
+        first = spellings.setdefault(name_key(name), name)
+        if first != name:
+            pairs = list(zip(columns[first], values, strict=False))
+            are_apart = all(_is_gap(one) or _is_gap(other) for one, other in pairs)
+            if not are_apart or len(columns[first]) != len(values):
+                raise InputError(f"{first!r} and {name!r} name the same column; rename one")
+            values = [other if _is_gap(one) else one for one, other in pairs]
+        columns[first] = values
+    return columns
+
+
+def _is_gap(cell: object) -> bool:
+    return cell is None or cell != cell
 
 
 def _check_width(what: str, columns: int, most: int) -> None:

@@ -91,6 +91,16 @@ def test_a_request_in_pieces_gets_what_a_whole_one_does(start, file):
 
 values = st.none() | st.booleans() | st.integers() | st.floats(-1e50, 1e50) | st.text(max_size=3)
 fields = st.dictionaries(st.sampled_from(["a", "A", "time", "slot", " ", "é"]), values, max_size=3)
+fields = fields.filter(lambda given: given.get("a") is None or given.get("A") is None)
+
+
+def test_two_spellings_of_a_context_are_learned_as_one_but_refused_in_one_request(start, file):
+    local = start(file)
+    assert local.decide(0, context={"a": 1, "A": 2}).status_code == 422
+    for context in {"a": 1}, {"A": 2}:
+        local.reward(local.decide(0, context=context).json()["id"], 1).raise_for_status()
+    local.settle(10)
+    assert sorted(local.service.replica.model._model.all_rows()[:, -1]) == [1, 2]
 
 
 @pytest.mark.filterwarnings("ignore:.*outside the usual range")
