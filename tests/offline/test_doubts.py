@@ -34,6 +34,24 @@ def test_effects_allow_for_the_calendar(days, cycle):
     assert abs(effect.value) < 1.5 * (effect.high - effect.value) < 0.1  # three standard errors
 
 
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda dates: (dates - pd.Timestamp(0)) // pd.Timedelta(1, "ms"),
+        lambda dates: dates.dt.strftime("%Y%m%d").astype(int),
+        lambda dates: dates.dt.day_of_year,
+    ],
+    ids=["milliseconds", "digits", "days"],
+)
+def test_weekdays_are_found_in_times_that_are_numbers(spelled):
+    log, _ = good_times(200, "week")
+    by_date, by_number = (
+        effects(Log(each, time="date")).overall["b"]
+        for each in (log, log.assign(date=spelled(log.date)))
+    )
+    assert by_number == pytest.approx(by_date)
+
+
 @pytest.mark.parametrize("favour", [0.3, 0.8])
 def test_good_weekends_are_noticed_in_a_year_of_days(favour):
     log, _ = good_times(365, "week", favour)
@@ -66,12 +84,13 @@ def test_actions_that_no_task_links_are_pointed_out(menus, warned):
         (np.random.default_rng(0).normal(40, 2, 60).round(2), True),
         ([0, 1] * 30, False),
         ([1, 2, 3, 4, 5] * 12, False),
-        ([0, 0.5, 1] * 20, False),
+        ([0, 0.2, 0.4, 0.6, 0.8, 1] * 10, False),
     ],
-    ids=["rates", "means", "clicks", "stars", "draws"],
+    ids=["rates", "means", "clicks", "stars", "scores"],
 )
 def test_averages_with_weights_are_told_from_a_table_of_counts(rewards, warned):
     table = {"task": np.arange(60) // 12, "action": list("aaaaaabbbbbb") * 5, "reward": rewards}
+    table |= {"date": [f"2025-01-0{1 + row % 6}" for row in range(60)]} if warned else {}
     log = Log(table | {"n": [2000] * 60}, weight="n")
     assert ("averages" in str(effects(log))) == ("averages" in warnings_of(log)) == warned
 

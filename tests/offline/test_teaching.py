@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import kinlearn as kl
+from kinlearn.decider.state.rows import COUNT, SLOT
 from kinlearn.inputs import InputError
 from kinlearn.offline import Log, evaluate, fit, inspect, recommend
 
@@ -112,6 +113,10 @@ def test_slots_may_count_from_one(named_log):
     from_zero, from_one = (evaluate(each, decider=True) for each in (zero, one))
     assert from_one.policies["shared"].value == from_zero.policies["shared"].value
     assert any("1 is taken for the first slot" in note for note in from_one.notes)
+    for first, log_so_far in (0, zero), (1, one):
+        more = Log(log.assign(place=log.place + first)[log.place > 0], slot="place")
+        model = fit(more, start=fit(log_so_far, decider=True))
+        assert np.sum(model._model.all_rows()[:, [SLOT, COUNT]].prod(axis=1)) == 2 * log.place.sum()
     later = evaluate(Log(log, slot="place", where={"place": [1, 2]}), decider=True)
     assert any("no held-out row is in the first slot" in note for note in later.notes)
 

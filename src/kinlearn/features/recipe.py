@@ -44,6 +44,7 @@ class Recipe:
         typical: The mean of each number of the context. It stands in for a missing value in a
             column that had none when the features were fixed.
         binary: Whether every reward was 0 or 1.
+        slots_from_zero: Whether the log had slots, and counted them from 0.
     """
 
     task: str
@@ -54,6 +55,7 @@ class Recipe:
     catalogue: Catalogue | None
     typical: dict[str, float] = field(default_factory=dict)
     binary: bool = False
+    slots_from_zero: bool = False
 
     @classmethod
     def stored_in(cls, metadata: dict[str, Any]) -> "Recipe | None":
@@ -90,6 +92,7 @@ class Recipe:
             "catalogue": self.catalogue and asdict(self.catalogue),
         }
         metadata[SUMMARY_KEY] = {"typical": dict(self.typical), "binary": self.binary}
+        metadata[SUMMARY_KEY] |= {"slots_from_zero": True} if self.slots_from_zero else {}
 
     def __str__(self) -> str:
         crossed = f" Context, crossed with those: {in_words(self.context)}." if self.context else ""

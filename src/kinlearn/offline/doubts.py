@@ -26,8 +26,8 @@ SUSPICIOUS_SHARE = 0.7
 DRIFT_EVIDENCE = 3.5
 # A second look for drift cuts the time this finely, so as to see each day of a year.
 FINE_PERIODS = 400
-# Rows of this weight or more may be averages, unless they hold only 0 and a few other rewards.
-HEAVY, FEW = 10, 5
+# Rows of this weight or more are averages if more than this share are the only one of their kind.
+HEAVY, MOSTLY = 10, 0.75
 MIN_ROWS = 50
 SAMPLE_ROWS = 30_000
 # A reward is wild if it is this many times further from the median than all but a hundredth.
@@ -137,13 +137,13 @@ def _wild(rows: Rows) -> list[str]:
 
 
 def _averages(rows: Rows) -> list[str]:
-    """In a table of counts, many equal rewards are of a few round values, as 0 and 1 are."""
+    """A table of counts has several rows for one situation, and the same rewards over and over."""
     heavy = rows.take(rows.counts >= HEAVY)
-    values = np.unique(heavy.rewards)
-    if 2 * len(heavy) <= len(rows) or heavy.is_binary or (len(values) <= FEW and 0 in values):
+    if 2 * len(heavy) <= len(rows) or heavy.is_binary:
         return []
-    are_rates = rows.rewards.min() >= 0 and rows.rewards.max() <= 1
-    if not (are_rates or 2 * len(values) > len(heavy)):
+    keys = rows.tasks, rows.actions, rows.times, rows.dates, rows.slots, *rows.values.values()
+    situations = len(set(zip(*(map(str, key) for key in keys if key is not None), strict=True)))
+    if max(situations / len(rows), len(set(heavy.rewards)) / len(heavy)) <= MOSTLY:
         return []
     return [
         "The rewards look like averages, but a row of weight n counts as n rewards of exactly "

@@ -13,6 +13,7 @@ MAX_PERIODS, MIN_PERIOD_DECISIONS = 30, 10
 
 _DAY = 86400
 _LATEST_DATE = 1e10  # in seconds, which is in 2286; a larger time is in another unit
+_EARLIEST_DIGITS = 19_000_000  # of a date that is written as 20250131
 # The length of each cycle of the calendar in seconds, and the parts into which it is cut.
 _CYCLES = {"the day of the week": (7 * _DAY, 7), "the time of day": (_DAY, 8)}
 
@@ -27,12 +28,26 @@ def periods_of(times: Any, counts: Floats, decisions: float, most: int = MAX_PER
 
 
 def cycles_of(times: Floats, decisions: float) -> dict[str, Ints]:
-    """Each row's part of each cycle that the log goes through twice, if its times are dates."""
-    if not EARLIEST_DATE <= times.min() <= times.max() <= _LATEST_DATE:
+    """Each row's part of each cycle that the log goes through twice, if its times tell that."""
+    if (seconds := _as_seconds(times)) is None:
         return {}
     parts = {
-        name: numbered(times % length // (length / count))
+        name: numbered(seconds % length // (length / count))
         for name, (length, count) in _CYCLES.items()
-        if np.ptp(times) >= 2 * length and decisions >= MIN_PERIOD_DECISIONS * count
+        if np.ptp(seconds) >= 2 * length and decisions >= MIN_PERIOD_DECISIONS * count
     }
     return {name: codes for name, codes in parts.items() if codes.any()}
+
+
+def _as_seconds(times: Floats) -> Floats | None:
+    """Whole numbers that are no dates are taken for days. If they are not, a few terms are idle."""
+    for unit in 1, 1e3, 1e6, 1e9:
+        if EARLIEST_DATE * unit <= times.min() <= times.max() <= _LATEST_DATE * unit:
+            return times / unit
+    if (times % 1).any() or np.abs(times).max() >= EARLIEST_DATE:
+        return None
+    days = times.astype(np.int64)
+    if days.min() > _EARLIEST_DIGITS:
+        months = (days // 10_000 - 1970) * 12 + days // 100 % 100 - 1
+        days = months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) + days % 100
+    return (days * _DAY).astype(np.float64)

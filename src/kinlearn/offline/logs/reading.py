@@ -47,12 +47,14 @@ def open_reader(log: Log, purpose: Purpose, mapper: Mapper = map) -> Reader:
     if kinds.pop() and not named:
         return _decision_reader(log, purpose)
     reader = _table_reader(log, purpose, mapper)
-    if named:
-        return replace(reader, origin=named.tally)
-    if reader.roles.slot and not any(map(reader.has_slot_zero, log.sources)):
-        note = f"No row's {reader.roles.slot} is 0, so 1 is taken for the first slot."
-        return replace(reader, first_slot=1, notes=[*reader.notes, note])
-    return reader
+    reader = replace(reader, origin=named.tally if named else None)
+    if not reader.roles.slot:
+        return reader
+    is_known = named or (purpose.known and purpose.known.slots_from_zero)
+    if is_known or any(map(reader.has_slot_zero, log.sources)):
+        return replace(reader, recipe=replace(reader.recipe, slots_from_zero=True))
+    note = f"No row's {reader.roles.slot} is 0, so 1 is taken for the first slot."
+    return replace(reader, first_slot=1, notes=[*reader.notes, note])
 
 
 def report(log: Log, reader: Reader, tallies: Sequence[Tally]) -> list[str]:
