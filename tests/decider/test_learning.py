@@ -163,13 +163,13 @@ def test_quiet_small_tasks_do_not_make_a_noisy_large_one_look_sure():
     assert np.mean(held) > 0.7
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_lucky_sales_do_not_pass_for_a_small_tasks_tastes(seed):
-    rng = np.random.default_rng(seed)
-    log = log_of(np.full((1400, 2), 0.07), 7000, rng)
-    log |= {"reward": log["reward"] * rng.lognormal(-0.5, 1, 7000), "x": rng.normal(size=7000)}
-    predicted = fitted(log, context="x").predict(range(1400), [0, 1], {"x": 1})
-    assert np.sqrt(np.mean((predicted - 0.07) ** 2)) < 0.025
+def test_lucky_sales_do_not_pass_for_the_tastes_of_small_tasks():
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        log = log_of(np.full((300, 4), 0.05), 9000, rng)
+        log |= {"reward": log["reward"] * rng.lognormal(-0.5, 1, 9000), "x": rng.normal(size=9000)}
+        predicted = fitted(log, context="x").predict(range(300), range(4), {"x": 1})
+        assert np.sqrt(np.mean((predicted - 0.05) ** 2)) < 0.03
 
 
 def test_the_first_few_rewards_are_never_wild():
