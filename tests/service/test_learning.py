@@ -123,6 +123,42 @@ def test_a_snapshot_that_comes_second_is_dropped(start, store, monkeypatch):
     assert list(start(store).service.replica.model.tasks) == ["rome"]
 
 
+def test_a_draft_that_was_swept_is_not_put_to_use(start, store, monkeypatch):
+    local, write_draft = start(store), journal.write_draft
+    local.play(10, likes_soup)
+    local.settle()
+    local.service.replica.refit()
+
+    def swept(database, *arguments):
+        write_draft(database, *arguments)
+        journal.sweep(database)
+
+    monkeypatch.setattr(journal, "write_draft", swept)
+    local.service.replica.save()
+    assert local.service.replica.save_due
+    assert start(store).counts("model_rows") == (10,)
+
+
+@pytest.mark.parametrize("by", ["a retry", "the next learner"])
+def test_a_sweep_that_a_crash_cut_short_is_finished(start, store, monkeypatch, by):
+    monkeypatch.setattr(journal, "PART_BYTES", 2000)
+    crashed = start(store)
+    crashed.play(4, likes_soup)
+    crashed.settle()
+    with monkeypatch.context() as patch:
+        patch.setattr(journal, "sweep", lambda database: None)
+        crashed.service.erase("oslo")
+    restarted = start(store)
+    assert "oslo" in str(rows_of(restarted, schema.journal))
+    if by == "a retry":
+        restarted.service.erase("oslo")
+    else:
+        restarted.settle(LEASE_SECONDS)
+        restarted.service.loop.upkeep()
+    assert rows_of(restarted, schema.journal) == []
+    assert len({row.name for row in rows_of(restarted, schema.snapshots)}) == 1
+
+
 def test_the_journal_is_cut_even_if_no_refit_is_due(start, file, monkeypatch):
     monkeypatch.setattr(replica, "STEPS_BETWEEN_SNAPSHOTS", 3)
     local = start(file)

@@ -34,7 +34,7 @@ class LearningLoop:
     ) -> None:
         self._database, self._replica, self._keep, self._clock = database, replica, keep, clock
         self.name = secrets.token_hex(8)
-        self.is_learner = False
+        self.is_learner = self._has_swept = False
         # Counted each second, and in between kept up with what this process itself does.
         self.pending = 0
         self._counted_at = self._next_tidy = self._next_refit = 0.0
@@ -81,6 +81,9 @@ class LearningLoop:
         """Save, tidy and refit, as each is due."""
         if not self.is_learner:
             return False
+        if not self._has_swept:  # an earlier process may have died halfway
+            journal.sweep(self._database)
+            self._has_swept = True
         if self._replica.save_due:
             self._replica.save()
         if self._clock() >= self._next_tidy:

@@ -112,11 +112,11 @@ class Replica:
             try:
                 journal.write_draft(self._database, name, replaces, saved)
                 with self._lock:
-                    if journal.publish(self._database, name, replaces, step):
+                    if journal.publish(self._database, name, replaces, step, len(saved)):
                         self._continue_from(name, step)
-            except Exception:
-                self._has_unsaved_refit |= has_refit
-                raise
+            finally:
+                self._has_unsaved_refit |= has_refit and self._snapshot == replaces
+            journal.sweep(self._database)
 
     def save_removals(self) -> None:
         """Return once neither the snapshot nor the journal holds a task that was removed."""
@@ -125,6 +125,7 @@ class Replica:
             while self._snapshot_step < removal:
                 self.save()
                 self.catch_up()
+            journal.sweep(self._database)  # whoever saved may have died before it had
 
     def _read(self, connection: sa.Connection, state: journal.State) -> _News:
         saved, step = None, state.snapshot_step

@@ -4,6 +4,7 @@ A change gets its number under the lock of the state row, so changes commit in t
 numbers, and whoever replays them from the snapshot arrives at the same model.
 """
 
+import math
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
@@ -15,6 +16,7 @@ from kinlearn.storage.stores import STORE_VERSION
 
 # A snapshot is written a part at a time, so that decisions are stored in between.
 PART_BYTES = 2**20
+_CHANGES_A_SWEEP = 20
 
 Kind: TypeAlias = Literal["learn", "describe_tasks", "describe_actions", "retire", "remove"]
 
@@ -87,15 +89,42 @@ def write_draft(database: Database, name: str, replaces: str, model: bytes) -> N
         database.let_others_write()
 
 
-def publish(database: Database, name: str, replaces: str, step: int) -> bool:
-    """Put a draft to use and drop all that it makes needless. False if another came first."""
+def publish(database: Database, name: str, replaces: str, step: int, size: int) -> bool:
+    """Put a draft of `size` bytes to use. False if another came first, or swept part of it away."""
+    parts = sa.select(sa.func.count()).where(snapshots.c.name == name)
     with database.writing() as connection:
-        if lock(connection).snapshot != replaces:
+        is_in_time = lock(connection).snapshot == replaces
+        if not is_in_time or connection.scalar(parts) != math.ceil(size / PART_BYTES):
             return False
         connection.execute(state.update(), {"snapshot": name, "snapshot_step": step})
-        connection.execute(snapshots.delete().where(snapshots.c.name != name))
-        connection.execute(journal.delete().where(journal.c.step <= step))
     return True
+
+
+def sweep(database: Database) -> None:
+    """Drop every snapshot but the current one, and the changes that it includes.
+
+    It goes a little at a time, since SQLite overwrites what is deleted and decisions wait for that.
+    """
+    while True:
+        with database.writing() as connection:
+            locked = lock(connection)
+            if not (_drop_a_part(connection, locked) or _drop_changes(connection, locked)):
+                return
+        database.let_others_write()
+
+
+def _drop_a_part(connection: sa.Connection, locked: State) -> bool:
+    key = snapshots.c.name, snapshots.c.part
+    found = connection.execute(sa.select(*key).where(key[0] != locked.snapshot).limit(1)).first()
+    if found:
+        connection.execute(snapshots.delete().where(key[0] == found.name, key[1] == found.part))
+    return found is not None
+
+
+def _drop_changes(connection: sa.Connection, locked: State) -> bool:
+    steps = sa.select(journal.c.step).where(journal.c.step <= locked.snapshot_step)
+    oldest = steps.order_by(journal.c.step).limit(_CHANGES_A_SWEEP)
+    return connection.execute(journal.delete().where(journal.c.step.in_(oldest))).rowcount > 0
 
 
 def _parts(name: str, model: bytes) -> list[dict[str, Any]]:
