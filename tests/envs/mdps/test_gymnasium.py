@@ -1,6 +1,7 @@
 """Gymnasium's tables and its `step`."""
 
 import runpy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,11 @@ from kinlearn.rl import FixedPolicy, UCMatrixRL
 from kinlearn.rl.policy import TablePolicy
 
 gymnasium = pytest.importorskip("gymnasium")
+taxi = partial(
+    pytest.param,
+    "Taxi-v4",
+    marks=pytest.mark.skipif("Taxi-v4" not in gymnasium.registry, reason="an older Gymnasium"),
+)
 
 
 @pytest.mark.parametrize(
@@ -21,8 +27,8 @@ gymnasium = pytest.importorskip("gymnasium")
         ("FrozenLake8x8-v1", {}, None, 0.9132),
         ("CliffWalking-v1", {}, 200, -13),
         ("CliffWalkingSlippery-v1", {}, 200, -64.7023),
-        ("Taxi-v4", {}, None, 7.93),
-        ("Taxi-v4", {"is_rainy": True}, None, 3.9546),
+        taxi({}, None, 7.93),
+        taxi({"is_rainy": True}, None, 3.9546),
     ],
 )
 def test_optimal_values(env_id, arguments, horizon, value):
@@ -40,7 +46,7 @@ def test_outcomes_with_one_next_state_add():
 @pytest.mark.parametrize(
     ("env_id", "arguments", "cause"),
     [
-        ("Taxi-v4", [{"fickle_passenger": True}], "does not follow"),
+        taxi([{"fickle_passenger": True}], "does not follow"),
         ("FrozenLake-v1", [{"success_rate": 1.5}], "probability"),
         ("FrozenLake-v1", [{}, {"map_name": "8x8"}], "other states"),
         ("FrozenLake-v1", [{"slippy": True}], "slippy"),
