@@ -49,8 +49,12 @@ class Vocabulary:
 
     def places(self, name: str) -> list[int]:
         """The variables of the column `name`."""
-        found = (self._places.get((name_key(name), is_text)) for is_text in (False, True))
-        return [place for place in found if place is not None]
+        return [place for place in self._variables(name) if place is not None]
+
+    def _variables(self, name: str) -> tuple[int | None, int | None]:
+        """That of the column's numbers, and that of its categories."""
+        key = name_key(name)
+        return self._places.get((key, False)), self._places.get((key, True))
 
     def code(self, columns: Mapping[str, Values], size: int, *, grow: bool) -> Floats:
         """(size, variables). A column of one value stands for every row.
@@ -65,9 +69,7 @@ class Vocabulary:
         return codes
 
     def _code_column(self, name: str, values: Values, grow: bool) -> list[tuple[int, Any]]:
-        numeric, textual = (
-            self._places.get((name_key(name), is_text)) for is_text in (False, True)
-        )
+        numeric, textual = self._variables(name)
         if isinstance(values, np.ndarray) and textual is None:
             numeric = self._add(name, None) if numeric is None and grow else numeric
             return [] if numeric is None else [(numeric, values)]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from kinlearn.features.columns import Column
 from kinlearn.inputs import Floats, Ints, TaskIndex, random_stream
 from kinlearn.offline.logs.reading import Reader
 from kinlearn.offline.logs.rows import WARNING, Rows
-from kinlearn.offline.periods import MAX_PERIODS, cycles_of, periods_of
+from kinlearn.offline.periods import cycles_of, periods_of
 from kinlearn.offline.regression import Matrix, indicators, numbered, side_by_side, within_tasks
 from kinlearn.tables import listed, name_key
 
@@ -22,7 +21,7 @@ from kinlearn.tables import listed, name_key
 MAX_ACTIONS = 200
 # What is known before a decision seldom explains this much of the reward that actions leave.
 SUSPICIOUS_SHARE = 0.7
-# Standard errors. A few actions and two orders of the rows are tried, and alarms should be rare.
+# Standard errors. A few actions and a few cuts of the time are tried, and alarms should be rare.
 DRIFT_EVIDENCE = 3.5
 # A second look for drift cuts the time this finely, so as to see each day of a year.
 FINE_PERIODS = 400
@@ -129,11 +128,13 @@ def _wild(rows: Rows) -> list[str]:
     if len(others) < MIN_ROWS:
         return []
     far = np.count_nonzero(others >= WILD * np.quantile(others, 0.99, method="lower"))
+    if not far:
+        return []
     row, rest = distances.argmax(), f"all but {far - 1:,} of" if far > 1 else "all"
     return [
         f"A reward of {rows.rewards[row]:g}, in task {listed([rows.tasks[row]])}, is far from "
         f"{rest} the others and sways every figure here. Correct it if it is a slip."
-    ] * bool(far)
+    ]
 
 
 def _averages(rows: Rows) -> list[str]:
@@ -203,8 +204,11 @@ def _timings(rows: Rows) -> Iterator[Ints]:
         steps = np.diff(rows.rewards)
         if rows.weights is None and steps.min() < 0 < steps.max():
             yield periods_of(np.arange(len(rows)), rows.counts, rows.decisions)
-    for order, most in product(orders, (MAX_PERIODS, FINE_PERIODS)):
-        yield periods_of(order, rows.counts, rows.decisions, most)
+    for order in orders:
+        yield (coarse := periods_of(order, rows.counts, rows.decisions))
+        fine = periods_of(order, rows.counts, rows.decisions, FINE_PERIODS)
+        if (fine != coarse).any():
+            yield fine
 
 
 def _is_confounded(

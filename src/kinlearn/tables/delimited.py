@@ -159,14 +159,12 @@ def _first_rows(lines: list[str], separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
     width = 0
     while len(rows) < len(lines):
-        row, reader = (
-            _split(lines[len(rows)], separator),
-            _reader(lines, len(rows), separator, True),
-        )
-        taken = 1
-        with suppress(csv.Error):
-            if row and row[-1].endswith("\n") and len(whole := next(reader)) == width > 1:
-                row, taken = whole, reader.line_num
+        row, taken = _split(lines[len(rows)], separator), 1
+        if row and row[-1].endswith("\n"):  # a quote is open
+            reader = _reader(lines, len(rows), separator, strict=True)
+            with suppress(csv.Error):
+                if len(whole := next(reader)) == width > 1:
+                    row, taken = whole, reader.line_num
         rows += [row] + [[]] * (taken - 1)
         width = len(row) or width
     return rows

@@ -54,8 +54,3 @@ class Chain:
 
     def score_variances(self) -> Floats:
         return np.array([self.level_variance, self.gain_variance] + [1.0] * self.directions)
-
-    def shared_variance(self) -> float:
-        """The variance, per coefficient, of the mean and the directions together."""
-        shared = self.loadings[MEAN:, 1:]
-        return float(np.vdot(shared, shared) / shared.shape[1])
