@@ -22,9 +22,8 @@ class FeatureNames:
             return array
         if names := column_names(given):
             return np.ascontiguousarray(array[..., self._order(self.names, names, argument)])
-        if first := column_names(
-            _first(given)
-        ):  # a frame for each request, or a series for each row
+        # A frame for each request, or a series for each row.
+        if first := column_names(_first(given)):
             assert isinstance(given, list | tuple)
             array, known = array.copy(), self.names or first
             for part, each in zip(array.reshape(len(given), -1, len(first)), given, strict=True):

@@ -69,9 +69,7 @@ FEWEST_TO_JUDGE = 8  # rewards that differ from the median; fewer may lie close 
 WILD_RANGES = 5.0  # a reward is wild if it lies this many usual ranges outside the usual range
 WILD_SHARE = 0.01  # of the rewards that differ from the median, at most this many can be wild
 WILD_DOUBT = 100.0  # over their number, it adds to WILD_RANGES: a few rewards show little range
-REAL_ODDS = (
-    1000.0  # far rewards are real at these odds that they follow the action, as no slip does
-)
+REAL_ODDS = 1000.0  # that far rewards follow the action, as slips do not, before they are believed
 
 # Exploration, in standard deviations. Kernels read these when they are compiled.
 ACTION_OPTIMISM = 0.5  # about an action, which every task gains from learning

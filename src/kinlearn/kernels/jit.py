@@ -29,7 +29,7 @@ def kernel(function: Function) -> Function:
 def lean_kernel(function: Function) -> Function:
     """A `kernel` that neither makes an array nor returns one, and so need count no references.
 
-    It compiles faster, and each array that it takes costs less.
+    Each array that it takes then costs less, which shows in a call on a single request.
     """
     return _cached(function, counts_references=False)
 

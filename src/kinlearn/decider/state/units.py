@@ -125,6 +125,7 @@ def _usual_end(
     log_odds = _log_odds_of_favour(sum_by(actions[far], counts, len(shares)), shares)
     if log_odds < math.log(settings.REAL_ODDS):
         return usual
+    # Skip one and a share more, as for the usual range. The half allows for inexact counts.
     passed = np.searchsorted(counts.cumsum(), 1.5 + settings.WILD_SHARE * counts.sum())
     return float(ends[far[min(passed, len(far) - 1)]])
 
